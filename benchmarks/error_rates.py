@@ -66,7 +66,7 @@ def weighed(plan, score, seed, build=None):
     shuffles = study.shuffles(regress=kind.regresses) if plan.shuffles else None
     build = build or METHODS[type(options).__name__.lower()][0].build_test
     plan = replace(plan, options=options, study=study, shuffles=shuffles)
-    return outline_mapping(plan, build(study, options))
+    return outline_mapping(plan, build)
 
 
 def significant(plan, score, seed):

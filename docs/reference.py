@@ -15,13 +15,7 @@ START = """# Reference
 This page is generated from the code. In Python, `--n-perm` is `n_perm`; others are in brackets.
 Every command also takes `--out DIR`, `--overwrite`, `--no-report`, `--quiet` and `--n-jobs`.
 """
-SUBJECTS = {
-    "cohort": "MASKS [TABLE]",
-    "model": "MODEL MASKS [TABLE]",
-    "maps": "MAP MAP...",
-    "patient": "SCAN [LESION]",
-    "nothing": "",
-}
+FORMS = {"one": "{}", "optional": "[{}]", "many": "{}..."}
 
 
 def options_table(kind):
@@ -59,8 +53,14 @@ def reference():
     parts = [START, "## Reading a cohort", described("lesionkit.load_cohort", lk.load_cohort)]
     parts += ["Every command that takes masks has these options.", options_table(Loading)]
     for command in COMMANDS:
-        usage = f"lesionkit {command.name} {SUBJECTS.get(command.subject, command.subject.upper())}"
-        parts += [f"## {command.name}", f"`{usage.strip()}`: {command.help}"]
+        usage = " ".join(
+            [
+                "lesionkit",
+                command.name,
+                *(FORMS[x.count].format(x.name.upper()) for x in command.inputs),
+            ]
+        )
+        parts += [f"## {command.name}", f"`{usage}`: {command.help}"]
         parts.append(described(f"lesionkit.{command.function}", getattr(lk, command.function)))
         parts.append(options_table(command.options))
     parts.append("## Other functions")

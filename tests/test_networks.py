@@ -13,7 +13,7 @@ from scipy import stats
 
 import lesionkit as lk
 from lesionkit.data.template import in_brain
-from lesionkit.inference.networks.agreement import correlation_gap
+from lesionkit.inference.agreement import correlation_gap
 from lesionkit.inference.networks.components import decompose, isi, knee
 from lesionkit.simulation.scores import NULL_SCORES
 

@@ -103,6 +103,7 @@ def test_a_damaged_or_later_model_is_refused(cohort, fitted, tmp_path):
     about.write_text(json.dumps(json.loads(about.read_text()) | {"format_version": 99}))
     with pytest.raises(lk.InputError, match="later lesionkit"):
         lk.predict_apply(tmp_path, cohort)
+    about.write_bytes(fitted.extras["model/model.json"])
     (tmp_path / "model/arrays.npz").write_bytes(b"PK")
     with pytest.raises(lk.InputError, match="no whole model"):
         lk.predict_apply(tmp_path, cohort)

@@ -12,7 +12,7 @@ import pytest
 from conftest import flat
 
 import lesionkit as lk
-from lesionkit import parallel
+from lesionkit import progress
 
 FLAGS = ["--score", "errors", "--deficit", "high", "--n-perm", 99]
 QUIET = ["--no-report", "--quiet"]
@@ -144,7 +144,7 @@ def test_of_runs_into_one_folder_one_wins_whole(cohort, tmp_path):
 def test_a_step_with_nothing_to_count_still_shows_life(capsys, caplog):
     caplog.set_level("INFO", "lesionkit")
     deadline, shown = time.monotonic() + 30, ""
-    with parallel.heartbeat("Working"):
+    with progress.heartbeat("Working"):
         while "Working: 00:" not in shown and time.monotonic() < deadline:
             time.sleep(0.1)
             shown += capsys.readouterr().err

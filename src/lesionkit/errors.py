@@ -32,6 +32,11 @@ class Problems(list[str]):
             raise InputError(*self)
 
 
+def refuse_later(source: object, version: int, known: int) -> None:
+    if version > known:
+        raise InputError(f"{source} was written by a later lesionkit. Upgrade to open it.")
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, and a count of the rest."""
     names = [str(item) for item in items]

@@ -16,7 +16,7 @@ import pandas as pd
 from filelock import FileLock
 from zlib_ng import gzip_ng
 
-from lesionkit.errors import InputError, listing
+from lesionkit.errors import InputError, listing, refuse_later
 from lesionkit.parallel import in_threads
 
 FORMAT_VERSION = 1
@@ -59,8 +59,7 @@ def read_summary(source: Path) -> dict:
     if not files_listed(source / SUMMARY):
         raise InputError(f"{source} holds no finished result: it has no {SUMMARY} of ours.")
     summary = json.loads((source / SUMMARY).read_bytes())
-    if summary["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{source} was written by a later lesionkit. Upgrade to open it.")
+    refuse_later(source, summary["format_version"], FORMAT_VERSION)
     return summary
 
 

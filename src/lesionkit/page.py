@@ -1,6 +1,6 @@
 """What a report shows, as plain data. Methods fill it in, and `report` draws it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -114,9 +114,11 @@ Sections = dict[str, list[Item]]
 
 @dataclass(frozen=True)
 class Page:
+    """Its words also go into the summary."""
+
     title: str
     finding: str
-    sections: Sections
+    sections: Callable[[], Sections] = dict  # called only if a report is wanted
     cautions: Sequence[str] = ()
     methods: Sequence[str] = ()  # sentences; the references follow from what they cite
     problems: Sequence[str] = ()

@@ -16,6 +16,7 @@ import pandas as pd
 from lesionkit import folder
 from lesionkit.errors import InputError
 from lesionkit.page import Page
+from lesionkit.progress import heartbeat
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ class Result:
     maps: dict[str, nib.Nifti1Image]
     tables: dict[str, pd.DataFrame]
     summary: dict
-    page: Callable[[], Page] | None = None  # called only if a report is wanted
+    page: Page | None = None
     extras: dict[str, bytes] = field(default_factory=dict)  # further files, by name
 
     def __repr__(self) -> str:
@@ -56,6 +57,7 @@ class Result:
         usual = self.summary.get("statistic") if name in ("stat", "thresholded") else None
         return journal_figure(self.maps[name], name, label or usual or name, glass=glass)
 
+    @heartbeat("Writing")
     def save(self, out: str | os.PathLike, *, overwrite: bool = False, report: bool = True) -> Path:
         """Write the folder. An earlier result there is replaced only with `overwrite`."""
         writers: dict[str, Callable[[Path], object]] = {
@@ -75,7 +77,7 @@ class Result:
 
                 started = time.perf_counter()
                 try:
-                    text = render(self.page(), self.summary).encode()
+                    text = render(self.page, self.summary).encode()
                 except Exception as error:  # a fault in drawing must not cost the maps
                     failure = error
                 else:

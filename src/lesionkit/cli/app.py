@@ -1,25 +1,27 @@
 """Builds the command line from the table of commands and their options."""
 
-import inspect
 import io
 import logging
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, Field, fields
+from inspect import Parameter as Formal
+from inspect import Signature
 from typing import Annotated, Any, get_args, get_origin
 
 from cyclopts import App, CycloptsError, Group, Parameter
+from tqdm.contrib.logging import logging_redirect_tqdm
 
-from lesionkit.cli.commands import COMMANDS, GROUPS, Command
+from lesionkit.cli.commands import COMMANDS, GROUPS, Command, Input
 from lesionkit.errors import InputError
 from lesionkit.options.analyses import Loading
 from lesionkit.options.base import flag_of
+from lesionkit.progress import heartbeat, log
 from lesionkit.version import __version__
 
 ANALYSIS, INPUT, OUTPUT = map(Group.create_ordered, ("Analysis", "Reading the input", "Output"))
 SEVERAL_WORDS = ("at", "versus", "moved")
 FIRST = ("connectome", "methods", "score", "deficit", "covariates", "effect", "at")
-MASKS = "Lesion masks: a folder, a pattern in quotes, a 4D file, or a column of the table."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -56,18 +58,21 @@ def _stop(message: str, status: int) -> None:
 
 def _function(command: Command) -> Callable[..., None]:
     def call(*args: Any, **kwargs: Any) -> None:
-        from lesionkit.cli.run import run  # brings in the numerical libraries
+        given = signature.bind(*args, **kwargs).arguments
+        log.setLevel(logging.ERROR if given.get("quiet") else logging.INFO)
+        with heartbeat("Working"), logging_redirect_tqdm():
+            from lesionkit.cli.run import run  # brings in the numerical libraries
 
-        run(command, signature.bind(*args, **kwargs).arguments)
+            run(command, given)
 
     own = {item.name: _option(item, ANALYSIS) for item in fields(command.options)}
     loading = {item.name: _option(item, INPUT) for item in fields(Loading)}
     options = own | {name: option for name, option in loading.items() if name not in own}
     first = [name for name in FIRST if name in own]
-    names = dict.fromkeys([*first, *(options if command.subject in ("cohort", "model") else own)])
-    signature = inspect.Signature(
+    names = dict.fromkeys([*first, *(options if command.reads_cohort else own)])
+    signature = Signature(
         [
-            *_subject(command),
+            *map(_positional, command.inputs),
             *(options[name] for name in names),
             _keyword("out", str, command.folder, help="Folder for the result.", group=OUTPUT),
             _keyword("overwrite", bool, False, help="Replace an earlier result.", group=OUTPUT),
@@ -80,33 +85,16 @@ def _function(command: Command) -> Callable[..., None]:
     return call
 
 
-def _subject(command: Command) -> list[inspect.Parameter]:
-    def place(name: str, text: str, kind: Any, **default: Any) -> inspect.Parameter:
-        annotation = Annotated[str, Parameter(help=text)]
-        return inspect.Parameter(name, kind, annotation=annotation, **default)
-
-    one, many = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL
-    cohort = [
-        place("masks", MASKS, one),
-        place("table", "Table of scores, with one row a patient.", one, default=None),
-    ]
-    return {
-        "cohort": cohort,
-        "model": [place("model", "The folder that “predict fit” wrote.", one), *cohort],
-        "map": [place("map", "A map, or the folder of a result.", one)],
-        "maps": [place("maps", "Two or more maps, or folders of results.", many)],
-        "scans": [place("scans", "A folder of 4D scans in MNI space, or fMRIPrep's output.", many)],
-        "patient": [
-            place("scan", "A scan; or a table with the columns id, scan and lesion.", one),
-            place("lesion", "The lesion that was drawn on that scan.", one, default=None),
-        ],
-        "table": [place("table", "The table of test results.", one)],
-        "result": [place("result", "The folder of a result.", one)],
-        "nothing": [],
-    }[command.subject]
+def _positional(given: Input) -> Formal:
+    return Formal(
+        given.name,
+        Formal.VAR_POSITIONAL if given.count == "many" else Formal.POSITIONAL_ONLY,
+        default=None if given.count == "optional" else Formal.empty,
+        annotation=Annotated[str, Parameter(help=given.help)],
+    )
 
 
-def _option(item: Field, group: Group) -> inspect.Parameter:
+def _option(item: Field, group: Group) -> Formal:
     kind: Any = item.type
     text, default = item.metadata["help"], item.default
     if item.name == "score":
@@ -122,7 +110,7 @@ def _option(item: Field, group: Group) -> inspect.Parameter:
     return _keyword(
         item.name,
         kind,
-        inspect.Parameter.empty if default is MISSING else default,
+        Formal.empty if default is MISSING else default,
         name=flag_of(item),
         help=text,
         group=group,
@@ -132,10 +120,8 @@ def _option(item: Field, group: Group) -> inspect.Parameter:
     )
 
 
-def _keyword(key: str, kind: Any, default: Any, **settings: Any) -> inspect.Parameter:
+def _keyword(key: str, kind: Any, default: Any, **settings: Any) -> Formal:
     if kind is bool:
         settings["show_default"] = False
     annotation = Annotated[kind, Parameter(**settings)]
-    return inspect.Parameter(
-        key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
+    return Formal(key, Formal.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -2,18 +2,19 @@
 
 import os
 from contextlib import chdir
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import lesionkit
-from lesionkit.cli.commands import COMMANDS, WRITES_AS_IT_GOES
+from lesionkit.cli.call import call, subjects_of
+from lesionkit.cli.commands import COMMANDS
 from lesionkit.data.images import checksum
-from lesionkit.errors import InputError, listing
+from lesionkit.errors import InputError, counted, listing
 from lesionkit.folder import check_folder, read_summary
-from lesionkit.options.analyses import Loading, Rerun
-from lesionkit.parallel import in_threads, log
+from lesionkit.options.analyses import Rerun
+from lesionkit.parallel import in_threads
+from lesionkit.progress import log
 from lesionkit.result import Result
+from lesionkit.version import __version__
 
 
 def rerun(
@@ -33,29 +34,19 @@ def rerun(
     check_folder(folder, overwrite)
     if summary["inputs"] is None:
         raise InputError(f"{result} was made from data in memory. Run its script again.")
-    changes = _changes(summary["checksums"], chosen)
     (command,) = (own for own in COMMANDS if own.name == summary["command"])
-    given = summary["settings"] | {"n_jobs": chosen.n_jobs, "resume": None, "scheduler": None}
-    own, loading = (
-        {x.name: given[x.name] for x in fields(kind) if x.name in given}
-        for kind in (command.options, Loading)
-    )
-    function, subject = getattr(lesionkit, command.function), summary["inputs"]
-    saving = {"overwrite": overwrite, "report": report}
+    checksums, settings = summary["checksums"], summary["settings"] | {"n_jobs": chosen.n_jobs}
+    settings = {key: own for key, own in settings.items() if key not in ("resume", "scheduler")}
+    changes = _absent(checksums, chosen) + _changed(checksums, chosen)
     with chdir(summary["directory"] if Path(summary["directory"]).is_dir() else "."):
-        if command.subject in ("cohort", "model"):
-            cohort = lesionkit.load_cohort(*subject[-2:], strict=False, **loading)
-            subject = [*subject[:-2], cohort]
-            if added := sorted(cohort.checksums.keys() - summary["checksums"].keys()):
-                changes += _allowed([f"New among the inputs: {listing(added)}."], chosen)
-        if command.subject in WRITES_AS_IT_GOES:
-            return function(*subject, out=folder, **saving, **own)
-        repeated = function(*subject, **own)
-    before, now = summary["versions"]["lesionkit"], lesionkit.__version__
-    changes += [f"The first run used lesionkit {before}, and this one {now}."] * (before != now)
-    repeated.summary["cautions"] = [*changes, *repeated.summary.get("cautions", [])]
-    repeated.save(folder, overwrite=overwrite, report=report)
-    return repeated
+        subjects = subjects_of(command, summary["inputs"], settings)
+        if command.reads_cohort:
+            added = sorted(subjects[-1].checksums.keys() - checksums)
+            changes += _allowed("New among the inputs", added, chosen)
+        if (before := summary["versions"]["lesionkit"]) != __version__:
+            changes.append(f"The first run used lesionkit {before}, and this one {__version__}.")
+        saving = {"overwrite": overwrite, "report": report}
+        return call(command, subjects, settings, folder, **saving, cautions=changes)
 
 
 def _relocated(summary: dict, options: Rerun) -> dict:
@@ -74,20 +65,26 @@ def _relocated(summary: dict, options: Rerun) -> dict:
     return moved(summary)
 
 
-def _changes(checksums: dict[str, str], options: Rerun) -> list[str]:
-    if absent := [name for name in checksums if not Path(name).is_file()]:
-        text = f"Moved or missing: {listing(absent, 3)}."
-        if not options.allow_changes:
-            raise InputError(f"{text} Give --moved OLD_FOLDER NEW_FOLDER, or --allow-changes.")
-        log.warning(text)
-    there = [name for name in checksums if name not in absent]
+def _absent(checksums: dict[str, str], options: Rerun) -> list[str]:
+    absent = [name for name in checksums if not Path(name).is_file()]
+    remedy = "Give --moved OLD_FOLDER NEW_FOLDER, or add --allow-changes to go on."
+    return _allowed("Moved or missing", absent, options, remedy)
+
+
+def _changed(checksums: dict[str, str], options: Rerun) -> list[str]:
+    there = [name for name in checksums if Path(name).is_file()]
     now = in_threads(checksum, list(map(Path, there)), options.n_jobs, "Checking inputs")
     changed = [name for name, own in zip(there, now, strict=True) if own != checksums[name]]
-    texts = [f"Changed since the first run: {listing(changed)}."] * bool(changed)
-    return _allowed(texts, options) + [f"Missing inputs: {len(absent):,}."] * bool(absent)
+    return _allowed("Changed since the first run", changed, options)
 
 
-def _allowed(changes: list[str], options: Rerun) -> list[str]:
-    if changes and not options.allow_changes:
-        raise InputError(*(f"{text} Add --allow-changes to go on." for text in changes))
-    return changes
+def _allowed(
+    change: str, files: list[str], options: Rerun, remedy: str = "Add --allow-changes to go on."
+) -> list[str]:
+    """The caution counts the files without naming them, as their names may identify patients."""
+    if not files:
+        return []
+    if not options.allow_changes:
+        raise InputError(f"{change}: {listing(files)}. {remedy}")
+    log.warning("%s: %s.", change, listing(files))
+    return [f"{change}: {counted(len(files), 'input file')}."]

@@ -17,7 +17,8 @@ from lesionkit.data.lesions import Lesions
 from lesionkit.data.mask import Mask
 from lesionkit.errors import InputError, Problems, listing
 from lesionkit.options.analyses import Atlases
-from lesionkit.parallel import in_threads, log
+from lesionkit.parallel import in_threads
+from lesionkit.progress import log
 
 
 @dataclass(frozen=True, eq=False)

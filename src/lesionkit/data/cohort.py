@@ -19,7 +19,7 @@ from lesionkit.data.sources import Masks
 from lesionkit.data.table import Table
 from lesionkit.errors import InputError, Problems, counted
 from lesionkit.options.analyses import Loading
-from lesionkit.parallel import log
+from lesionkit.progress import heartbeat, log
 
 Built = TypeVar("Built")
 
@@ -89,6 +89,7 @@ class Cohort:
         return kept[1]
 
 
+@heartbeat("Reading")
 def load_cohort(
     masks: Masks, table: TableSource = None, *, strict: bool = True, **options: Any
 ) -> Cohort:

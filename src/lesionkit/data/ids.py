@@ -16,6 +16,7 @@ ID_TITLE = re.compile(
 )
 ID_WORD = re.compile(r"^((participant|patient|subject)[ _]?(id)?|id)$")
 ROW_NUMBERS = re.compile(r"\(column|unnamed|(index|row|x|#)$", re.IGNORECASE)
+BIDS_LABEL = re.compile(r"sub-[a-zA-Z0-9]+")
 WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$")
 PADDING = re.compile(r"(?<!\d)0+(?=\d)")
 

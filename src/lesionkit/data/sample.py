@@ -10,7 +10,7 @@ import pandas as pd
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.lesions import Lesions
 from lesionkit.errors import InputError, Problems, counted, listing
-from lesionkit.parallel import log
+from lesionkit.progress import log
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ class Sample:
         kept = self.patients[self.patients.included]
         notes = kept.note.str.split("; ").explode()
         return _grouped(kept.id[notes.index], notes.str.split(":").str[0])
+
+    def check_size(self, fewest: int, most: int, method: str) -> None:
+        if not fewest <= len(self) <= most:
+            raise InputError(
+                f"There are {len(self):,} patients. {method} takes from {fewest} to {most:,}."
+            )
 
     def announce(self) -> None:
         for reason, ids in self.left_out.items():

@@ -45,6 +45,11 @@ class Design:
         return self._basis(self.volume_control in ("both", "lesions"))
 
     @cached_property
+    def curved_basis(self) -> np.ndarray:
+        """Scores saturate with volume, which a straight line would not follow."""
+        return basis_of(self.covariates, self.volumes, np.sqrt(self.volumes), np.log(self.volumes))
+
+    @cached_property
     def lesion_scale(self) -> np.ndarray:
         """What each patient's lesion is multiplied by, as a column."""
         return self.volumes[:, None] ** (-0.5 if self.volume_control == "dtlvc" else 0)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from lesionkit.engine.features import LANES
-from lesionkit.inference.design import Design, basis_of, residuals
+from lesionkit.inference.design import Design, residuals
 
 RUN = 5  # patients of like volume who swap scores; a few runs take one more
 
@@ -54,10 +54,7 @@ class Shuffles:
     ) -> "Shuffles":
         """Shuffle the residuals of a regression, or else the scores themselves."""
         volumes, score = design.volumes, design.score
-        basis = design.score_basis
-        if within_volume:
-            # Scores saturate with volume: a straight line would leave a slope within runs.
-            basis = basis_of(design.covariates, volumes, np.sqrt(volumes), np.log(volumes))
+        basis = design.curved_basis if within_volume else design.score_basis
         fit = score - residuals(score, basis) if regress else np.zeros(len(score))
         groups = volume_runs(volumes, blocks) if within_volume else blocks
         return cls(score, fit, groups, n_perm, seed)

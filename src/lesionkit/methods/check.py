@@ -1,6 +1,6 @@
 """Lists every problem in a study's files, and describes its cohort."""
 
-import time
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -14,10 +14,10 @@ from lesionkit.data.transforms import drawn_slices, side_loads
 from lesionkit.errors import InputError, Problems, counted, listing
 from lesionkit.folder import safe_name
 from lesionkit.methods import check_page
-from lesionkit.methods.common.summary import summarise
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.wording import rank_correlation
 from lesionkit.options.analyses import Check
-from lesionkit.options.base import takes
+from lesionkit.page import Page
 from lesionkit.parallel import in_threads
 from lesionkit.result import Result
 
@@ -27,10 +27,10 @@ ONE_SIDE = 0.9  # of a lesion's volume
 STATISTICS = ["mean", "sd", "min", "median", "max", "skew", "rho_with_volume"]
 
 
-@takes(Check)
+@command(Check)
 def check(cohort: Cohort, options: Check) -> Result:
     """Describe a cohort. `summary["problems"]` lists what must be mended before an analysis."""
-    started, problems = time.perf_counter(), Problems(cohort.problems)
+    problems = Problems(cohort.problems)
     try:
         sample = choose_sample(cohort)
     except InputError as error:
@@ -68,18 +68,11 @@ def check(cohort: Cohort, options: Check) -> Result:
         f"{listing(f'{n:,} {side}' for side, n in sides.items())}), with a median lesion of "
         f"{np.median(lesions.loads) * grid.voxel_mm3 / 1000:.3g} ml."
     )
-    figures: dict = {
-        "n_patients": len(sample),
-        "problems": list(problems),
-        "cautions": list(cautions),
-    }
-    summary = summarise("check", finding, options, cohort, started, **figures)
-    return Result(
-        maps,
-        tables,
-        summary,
-        lambda: check_page.page(sample, maps, tables, summary, columns, groups),
+    sections = partial(check_page.sections, sample, maps, tables, columns, groups)
+    page = Page(
+        "Check of the cohort", finding, sections, cautions, (), problems, names_patients=True
     )
+    return Result(maps, tables, {"n_patients": len(sample)}, page)
 
 
 def _with_sides(cohort: Cohort, n_jobs: int | None) -> pd.DataFrame:
@@ -97,7 +90,7 @@ def _drawn_on_slices(sample: Sample, n_jobs: int | None) -> list[str]:
         return found is not None and len(found[1]) > 2
 
     flags = list(in_threads(gapped, sample.lesions.masks, n_jobs, "Slices"))
-    ids = sample.patients.id[sample.patients.included][flags]
+    ids = np.array(sample.ids)[flags]
     text = f"The lesions of {listing(ids)} lie only on separate slices. See --fill-slices."
     return [text] * any(flags)
 

@@ -4,11 +4,11 @@ import nibabel as nib
 import pandas as pd
 
 from lesionkit.data.sample import Sample
+from lesionkit.methods.common.figures import overlap_layer
 from lesionkit.page import (
     Histogram,
     Item,
     Layer,
-    Page,
     Plot,
     Sections,
     Sheet,
@@ -20,17 +20,16 @@ from lesionkit.page import (
 MOST_COLUMNS = 12  # that get figures; the table lists them all
 
 
-def page(
+def sections(
     sample: Sample,
     maps: dict[str, nib.Nifti1Image],
     tables: dict[str, pd.DataFrame],
-    summary: dict,
     columns: dict[str, pd.Series],
     groups: dict[str, nib.Nifti1Image],
-) -> Page:
+) -> Sections:
     patients, curve = tables["patients"], tables["shared_territory"]
     ml = sample.lesions.loads * sample.cohort.grid.voxel_mm3 / 1000
-    overlap = Layer(maps["overlap"], "patients lesioned", "amount")
+    overlap = overlap_layer(maps["overlap"])
     volume = Layer(maps["mean_volume"], "mean lesion volume (mm³)", "amount")
     coverage: list[Item] = [
         Slices("Lesion overlap.", overlap),
@@ -47,7 +46,7 @@ def page(
         Sheet("What each --min-overlap leaves to test (coverage.tsv).", tables["coverage"]),
     ]
     coverage += [
-        Slices(f"Overlap in the group “{name}”.", Layer(image, overlap.label, "amount"))
+        Slices(f"Overlap in the group “{name}”.", overlap_layer(image))
         for name, image in groups.items()
     ]
     scores: list[Item] = [
@@ -75,18 +74,10 @@ def page(
         "Each lesion in three slices (red), over its whole extent (orange), with the left "
         "hemisphere on the left. Look for lesions on the wrong side or outside the brain."
     )
-    sections: Sections = {
+    return {
         "Patients to look at": [Sheet("Left out, or kept with a note (patients.tsv).", odd)]
         * bool(len(odd)),
         "Coverage": coverage,
         "Scores": scores * bool(columns),
         "Every lesion": [Thumbnails(caption, lesions)],
     }
-    return Page(
-        "Check of the cohort",
-        summary["finding"],
-        sections,
-        summary["cautions"],
-        problems=summary["problems"],
-        names_patients=True,
-    )

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import time
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,11 +11,10 @@ from lesionkit.data.atlas import sample
 from lesionkit.data.grid import Grid
 from lesionkit.data.mask import Mask
 from lesionkit.errors import InputError, Problems
-from lesionkit.inference.networks.agreement import dice, pearson
+from lesionkit.inference.agreement import dice, pearson
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.subjects import Given, Subject, read_subject
-from lesionkit.methods.common.summary import summarise
 from lesionkit.options.analyses import Cut
-from lesionkit.options.base import takes
 from lesionkit.page import Overlay, Page, Sections, Sheet
 from lesionkit.result import Result
 
@@ -29,14 +27,12 @@ METHOD = (
 )
 
 
-@takes(Cut)
+@command(Cut)
 def compare(maps: Iterable[Given], options: Cut) -> Result:
     """Dice, correlation and distance for each pair, as the table `comparison`.
 
     `maps` holds results, their folders, images or paths; a mapping gives them names.
     """
-    started = time.perf_counter()
-    maps = list(maps) if _several(maps) and not isinstance(maps, dict) else maps
     subjects = _named(maps, options.threshold)
     grids = [subject.whole.grid for subject in subjects.values()]
     grid = min(grids, key=lambda grid: grid.voxel_mm3).around(grids)
@@ -60,18 +56,20 @@ def compare(maps: Iterable[Given], options: Cut) -> Result:
         tables["components"] = matches
         finding += f" Matched components have a median Dice of {matches.dice.median():.2f}."
 
-    def page() -> Page:
+    def sections() -> Sections:
         overlay = Overlay("The maps.", {name: grid.image(own, 1) for name, own in found.items()})
-        sections: Sections = {"Agreement": [overlay, Sheet("Each pair (comparison.tsv).", table)]}
-        sections["Components"] = [Sheet("Matched one to one; Dice at z > 1.", matches)]
-        return Page("Comparison of maps", finding, sections, methods=[METHOD])
+        return {
+            "Agreement": [overlay, Sheet("Each pair (comparison.tsv).", table)],
+            "Components": [Sheet("Matched one to one; Dice at z > 1.", matches)],
+        }
 
-    summary = summarise("compare", finding, options, None, started, inputs=[maps])
-    return Result({"agreement": agreement}, tables, summary, page)
+    page = Page("Comparison of maps", finding, sections, methods=[METHOD])
+    return Result({"agreement": agreement}, tables, {}, page)
 
 
 def _named(maps: Iterable[Given], threshold: float | None) -> dict[str, Subject]:
-    given = list(maps.values() if isinstance(maps, dict) else maps) if _several(maps) else []
+    several = isinstance(maps, Iterable) and not isinstance(maps, str)
+    given = list(maps.values() if isinstance(maps, dict) else maps) if several else []
     if len(given) < 2:
         raise InputError("Give two or more maps, or folders of results, to compare.")
     problems, subjects = Problems(), []
@@ -83,10 +81,6 @@ def _named(maps: Iterable[Given], threshold: float | None) -> dict[str, Subject]
     if len(set(names)) < len(names):
         names = [f"{place}: {name}" for place, name in enumerate(names, 1)]
     return dict(zip(names, subjects, strict=True))
-
-
-def _several(maps: object) -> bool:
-    return isinstance(maps, Iterable) and not isinstance(maps, str)
 
 
 def _placed(subject: Subject, grid: Grid) -> Subject:

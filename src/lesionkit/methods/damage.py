@@ -1,7 +1,5 @@
 """Each patient's damage to each region of an atlas."""
 
-import time
-
 import numpy as np
 import pandas as pd
 
@@ -9,18 +7,18 @@ from lesionkit.data.atlas import load_atlases
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.sample import choose_sample
 from lesionkit.errors import Problems, counted
-from lesionkit.methods.common.summary import summarise
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.figures import overlap_layer
 from lesionkit.methods.common.wording import joined
 from lesionkit.options.analyses import Atlases
-from lesionkit.options.base import takes
-from lesionkit.page import Layer, Page, Sections, Sheet, Slices
+from lesionkit.page import Page, Sections, Sheet, Slices
 from lesionkit.result import Result
 
 
-@takes(Atlases)
+@command(Atlases)
 def damage(cohort: Cohort, options: Atlases) -> Result:
     """The fraction lesioned of each region, as the table `damage`."""
-    started, problems = time.perf_counter(), Problems(cohort.problems)
+    problems = Problems(cohort.problems)
     if not options.atlas:
         problems.append("Name the regions with --atlas.")
     with problems.collect():
@@ -42,20 +40,14 @@ def damage(cohort: Cohort, options: Atlases) -> Result:
         f"The lesions of {counted(len(sample), 'patient')} reach {np.count_nonzero(hit):,} of "
         f"{counted(len(names), 'region')}. damage.tsv holds the fraction that each has lost."
     )
-
-    def page() -> Page:
-        common = pd.DataFrame(
-            {"region": names, "patients": hit, "mean_percent_lesioned": 100 * loads.mean(axis=0)}
-        ).sort_values("patients", ascending=False, kind="stable")
-        method = (
-            f"For each region of the atlas {joined(list(map(str, atlases)))}, we took the fraction "
-            "of its voxels that was lesioned."
-        )
-        overlap = Slices("Lesion overlap.", Layer(maps["overlap"], "patients lesioned", "amount"))
-        sections: Sections = {"Damage": [overlap, Sheet("The regions most often damaged.", common)]}
-        return Page("Damage by region", finding, sections, methods=[*sample.sentences(), method])
-
-    figures: dict = {"n_patients": len(sample), "n_regions": len(names)}
-    return Result(
-        maps, tables, summarise("damage", finding, options, cohort, started, **figures), page
+    method = (
+        f"For each region of the atlas {joined(list(map(str, atlases)))}, we took the fraction of "
+        "its voxels that was lesioned."
     )
+    common = pd.DataFrame(
+        {"region": names, "patients": hit, "mean_percent_lesioned": 100 * loads.mean(axis=0)}
+    ).sort_values("patients", ascending=False, kind="stable")
+    overlap = Slices("Lesion overlap.", overlap_layer(maps["overlap"]))
+    sections: Sections = {"Damage": [overlap, Sheet("The regions most often damaged.", common)]}
+    page = Page("Damage by region", finding, lambda: sections, (), [*sample.sentences(), method])
+    return Result(maps, tables, {"n_patients": len(sample), "n_regions": len(names)}, page)

@@ -1,6 +1,5 @@
 """Whether a cohort can tell two places apart, and which of two the scores favour."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -19,12 +18,11 @@ from lesionkit.inference.noncentral import power_at
 from lesionkit.inference.tails import t_threshold
 from lesionkit.inference.tests.linear import Linear
 from lesionkit.methods.common import wording
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.figures import cohort_figures
 from lesionkit.methods.common.study import Study, plan_study
-from lesionkit.methods.common.summary import summarise
 from lesionkit.methods.common.variables import explained
 from lesionkit.options.analyses import Discriminate, Mapping
-from lesionkit.options.base import takes
 from lesionkit.page import Item, Layer, Page, Sections, Sheet, Slices, Viewer
 from lesionkit.result import Result
 
@@ -57,10 +55,9 @@ def prepare(cohort: Cohort, options: Discriminate) -> tuple[Study, list[Place], 
     return study, places, loads
 
 
-@takes(Discriminate)
+@command(Discriminate)
 def discriminate(cohort: Cohort, options: Discriminate) -> Result:
     """The maps `correlation` and `power`; with a score and `versus`, the table `model`."""
-    started = time.perf_counter()
     study, places, loads = prepare(cohort, options)
     study.sample.announce()
     study, first = study.testable(), places[0]
@@ -113,7 +110,7 @@ def discriminate(cohort: Cohort, options: Discriminate) -> Result:
         methods.append(wording.shuffle_sentence(study, study.shuffles()))
     cautions = wording.study_cautions(study)
 
-    def page() -> Page:
+    def sections() -> Sections:
         both = Layer(maps["correlation"], "correlation"), Layer(maps["power"], "power", "share")
         shown: list[Item] = [
             Slices(f"How damage correlates with damage to {first.name}.", both[0], maps["seed"]),
@@ -121,16 +118,14 @@ def discriminate(cohort: Cohort, options: Discriminate) -> Result:
             Viewer(both),
         ]
         caption = "Effects on the deficit in the score's units, with 95% intervals (model.tsv)."
-        sections: Sections = {
+        return {
             "The two places": [Sheet(caption, tables["model"])] if "model" in tables else [],
             "What is damaged together": shown,
             "The cohort": cohort_figures(study, maps),
         }
-        return Page(f"Telling {first.name} from other places", finding, sections, cautions, methods)
 
-    figures |= {"cautions": cautions, "methods": " ".join(methods)}
-    summary = summarise("discriminate", finding, options, cohort, started, **figures)
-    return Result(maps, tables, summary, page)
+    page = Page(f"Telling {first.name} from other places", finding, sections, cautions, methods)
+    return Result(maps, tables, figures, page)
 
 
 def _against(

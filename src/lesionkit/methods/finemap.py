@@ -1,7 +1,6 @@
 """Fine-mapping: which places cause the deficit, and which are only damaged alongside."""
 
-import time
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -10,19 +9,18 @@ from nibabel.affines import apply_affine
 
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.stack import Stack
-from lesionkit.errors import InputError, Problems
+from lesionkit.errors import Problems
+from lesionkit.inference.agreement import pearson
 from lesionkit.inference.fine.cells import Cells, cells_of
 from lesionkit.inference.fine.credible import credible_region
 from lesionkit.inference.fine.guard import guard
 from lesionkit.inference.fine.posterior import Effect, Posterior
-from lesionkit.inference.networks.agreement import pearson
 from lesionkit.methods import finemap_page, vlsm
-from lesionkit.methods.common.mapping import Outline
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.mapping import Outline, outline_mapping
 from lesionkit.methods.common.naming import CENTRE, name_map
 from lesionkit.methods.common.plan import Plan, plan_mapping
-from lesionkit.methods.common.summary import summarise
 from lesionkit.options.analyses import Finemap, Vlsm
-from lesionkit.options.base import takes
 from lesionkit.result import Result
 
 FEWEST_PATIENTS, MOST_PATIENTS = 20, 10_000
@@ -33,12 +31,8 @@ EFFECTS += ["credible_mm3", "credible_places"]
 
 def prepare(cohort: Cohort, options: Finemap) -> Plan:
     """The plan of the `vlsm` run that is shown beside it, on the same patients and voxels."""
-    shared = {x.name: getattr(options, x.name) for x in fields(Vlsm) if hasattr(options, x.name)}
-    plan = plan_mapping(cohort, Vlsm(**shared), Problems())
-    if not FEWEST_PATIENTS <= (n := len(plan.study.sample)) <= MOST_PATIENTS:
-        raise InputError(
-            f"There are {n:,} patients. Fine-mapping takes {FEWEST_PATIENTS} to {MOST_PATIENTS:,}."
-        )
+    plan = plan_mapping(cohort, Vlsm(**Vlsm.among(vars(options))), Problems())
+    plan.study.sample.check_size(FEWEST_PATIENTS, MOST_PATIENTS, "Fine-mapping")
     return plan
 
 
@@ -83,18 +77,13 @@ class Fit:
         return Outline(self.plan.study.voxels, chances, chances, chances, found)
 
 
-def outline(cohort: Cohort, options: Finemap) -> Outline:
-    return Fit(prepare(cohort, options), options).outline
-
-
-@takes(Finemap)
+@command(Finemap)
 def finemap(cohort: Cohort, options: Finemap) -> Result:
     """The map `probability`, and the table `effects` with the 4D map `credible`."""
-    started = time.perf_counter()
     fit = Fit(plan := prepare(cohort, options), options)
     study, grid = plan.study, plan.study.grid
     study.sample.announce()
-    own, beside = fit.outline, vlsm.outline(cohort, plan.options)  # type: ignore[arg-type]
+    own, beside = fit.outline, outline_mapping(plan, vlsm.build_test)
     effects, chances = fit.posterior.effects(options.seed) if fit.posterior else ([], np.ones(1))
     table, regions = effects_table(effects, fit)
     voxels = np.unique(np.concatenate([own.voxels[:1], *regions]))
@@ -118,13 +107,11 @@ def finemap(cohort: Cohort, options: Finemap) -> Result:
         "p": fit.p,
         "threshold": options.cut * own.stat.max() if effects else None,
         "chains_r": pearson(fit.halves, fit.halves)[0, 1] if effects else None,
+        "settings": {"shuffle": options.shuffled},
     }
-    text = finemap_page.text(plan, options, table, figures)
-    figures |= {"cautions": text.cautions, "methods": " ".join(text.methods)}
-    used = replace(options, shuffle=options.shuffled)
-    summary = summarise("finemap", text.finding, used, cohort, started, **figures)
-    page = partial(finemap_page.illustrated, text, study, maps, tables, fit.evidence)
-    return Result(maps, tables, summary, page)
+    sections = partial(finemap_page.sections, study, maps, tables, fit.evidence)
+    page = replace(finemap_page.text(plan, options, table, figures), sections=sections)
+    return Result(maps, tables, figures, page)
 
 
 def effects_table(effects: list[Effect], fit: Fit) -> tuple[pd.DataFrame, list[np.ndarray]]:

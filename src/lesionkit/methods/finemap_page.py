@@ -1,7 +1,5 @@
 """What a `finemap` run says about itself."""
 
-from dataclasses import replace
-
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -16,7 +14,18 @@ from lesionkit.methods.common.naming import CENTRE
 from lesionkit.methods.common.plan import Plan
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Finemap
-from lesionkit.page import Glass, Histogram, Item, Layer, Overlay, Page, Sheet, Slices, Viewer
+from lesionkit.page import (
+    Glass,
+    Histogram,
+    Item,
+    Layer,
+    Overlay,
+    Page,
+    Sections,
+    Sheet,
+    Slices,
+    Viewer,
+)
 from lesionkit.version import __version__
 
 NEW = (
@@ -85,16 +94,15 @@ def text(plan: Plan, options: Finemap, effects: pd.DataFrame, figures: dict) -> 
         f"The analysis ran in lesionkit {__version__}.",
     ]
     cautions += wording.study_cautions(study)
-    return Page(f"Fine map of {options.score}", finding, {}, cautions, methods)
+    return Page(f"Fine map of {options.score}", finding, cautions=cautions, methods=methods)
 
 
-def illustrated(
-    page: Page,
+def sections(
     study: Study,
     maps: dict[str, nib.Nifti1Image],
     tables: dict[str, pd.DataFrame],
     evidence: np.ndarray,
-) -> Page:
+) -> Sections:
     beside = {"vlsm": maps["vlsm"], "finemap": maps["thresholded"]}
     shown: list[Item] = [Overlay("Beside the voxels that “lesionkit vlsm” marks.", beside)]
     effects: list[Item] = []
@@ -121,9 +129,8 @@ def illustrated(
         ]
     marks = {"observed": float(evidence[0])}
     null = Histogram("The test of the whole map.", evidence[1:], "log evidence", marks)
-    sections = {
+    return {
         "The map": shown,
         "The effects": effects,
         "The cohort": [*cohort_figures(study, maps), null],
     }
-    return replace(page, sections=sections)

@@ -1,23 +1,19 @@
 """Clusters and atlas names for any map."""
 
-import time
-
 from lesionkit.data.atlas import load_atlases
 from lesionkit.errors import counted
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.figures import where_sheets
 from lesionkit.methods.common.naming import name_map
 from lesionkit.methods.common.subjects import Given, read_subject
-from lesionkit.methods.common.summary import summarise
 from lesionkit.options.analyses import Label
-from lesionkit.options.base import takes
-from lesionkit.page import Glass, Item, Layer, Page, Slices, Viewer
+from lesionkit.page import Glass, Item, Layer, Page, Sections, Slices, Viewer
 from lesionkit.result import Result
 
 
-@takes(Label)
+@command(Label)
 def label(map: Given, options: Label) -> Result:
     """The tables `clusters` and `regions` of a map, or of a result's significant voxels."""
-    started = time.perf_counter()
     subject = read_subject(map, options.threshold)
     grid, (voxels, values) = subject.found.grid, subject.found.voxels()
     atlases = load_atlases(options.atlas, options, grid)
@@ -35,17 +31,14 @@ def label(map: Given, options: Label) -> Result:
     else:
         finding += f", with less than {options.min_region:g} mm³ in any region."
 
-    def page() -> Page:
+    def sections() -> Sections:
         layer = Layer(grid.image(voxels, values), "value")
         shown: list[Item] = [
             Slices("The voxels that were named.", layer),
             Glass("The same, seen through the brain.", layer),
             Viewer([layer]),
         ]
-        sections = {"The map": shown, "Where it lies": where_sheets(tables)}
-        return Page("Clusters and regions of a map", finding, sections)
+        return {"The map": shown, "Where it lies": where_sheets(tables)}
 
-    summary = summarise(
-        "label", finding, options, None, started, inputs=[map], n_voxels=len(voxels)
-    )
-    return Result({}, tables, summary, page)
+    page = Page("Clusters and regions of a map", finding, sections)
+    return Result({}, tables, {"n_voxels": len(voxels)}, page)

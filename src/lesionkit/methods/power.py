@@ -1,6 +1,5 @@
 """Where a cohort can detect an effect, by the t test with the family-wise correction."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,12 +17,11 @@ from lesionkit.inference.design import residuals
 from lesionkit.inference.noncentral import patients_for, power_at, shift_for
 from lesionkit.inference.tests.linear import Linear
 from lesionkit.methods.common import wording
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.figures import cohort_figures
 from lesionkit.methods.common.study import Study, plan_study
-from lesionkit.methods.common.summary import summarise
 from lesionkit.options.analyses import Model, Power
-from lesionkit.options.base import takes
-from lesionkit.page import Histogram, Item, Layer, Page, Slices, Viewer
+from lesionkit.page import Histogram, Item, Layer, Page, Sections, Slices, Viewer
 from lesionkit.result import Result
 
 PROBES = 12
@@ -37,10 +35,9 @@ def prepare(cohort: Cohort, options: Power) -> Study:
     return plan_study(cohort, options, Problems())
 
 
-@takes(Power)
+@command(Power)
 def power(cohort: Cohort, options: Power) -> Result:
     """The maps `power`, `detectable_effect` and `patients_needed`."""
-    started = time.perf_counter()
     study = prepare(cohort, options)
     study.sample.announce()
     study = study.testable()
@@ -100,7 +97,7 @@ def power(cohort: Cohort, options: Power) -> Result:
         f"just at the threshold was added at each of {PROBES} voxels in turn.",
     ]
 
-    def page() -> Page:
+    def sections() -> Sections:
         aim = f"{options.power:.0%} power"
         layers = {
             "The power at each voxel.": Layer(maps["power"], "power", "share"),
@@ -115,8 +112,7 @@ def power(cohort: Cohort, options: Power) -> Result:
         shown.append(Viewer([*layers.values()]))
         shown.append(Histogram("The null distribution.", null, "largest t", {"threshold": cut}))
         shown.append(Histogram("The power of the voxels tested.", powers, "power"))
-        sections = {"Power": shown, "The cohort": cohort_figures(study, maps)}
-        return Page("Power of the cohort", finding, sections, cautions, methods)
+        return {"Power": shown, "The cohort": cohort_figures(study, maps)}
 
     figures = {
         "n_patients": n,
@@ -127,11 +123,9 @@ def power(cohort: Cohort, options: Power) -> Result:
         "df": test.df,
         "share_powered": share,
         "median_power": np.median(powers),
-        "cautions": cautions,
-        "methods": " ".join(methods),
     }
-    summary = summarise("power", finding, options, cohort, started, **figures)
-    return Result(maps, {"patients": study.sample.patients}, summary, page)
+    page = Page("Power of the cohort", finding, sections, cautions, methods)
+    return Result(maps, {"patients": study.sample.patients}, figures, page)
 
 
 def _null_maxima(study: Study, test: Linear) -> tuple[np.ndarray, str]:

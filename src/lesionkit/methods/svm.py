@@ -13,11 +13,11 @@ from lesionkit.inference.machines import validation
 from lesionkit.inference.machines.machine import Classifier
 from lesionkit.inference.machines.tuning import POWERS_OF_TWO, classifier_search, hit_rates
 from lesionkit.methods.common import machines
-from lesionkit.methods.common.mapping import Outline, outline_mapping, run_mapping
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.mapping import run_mapping
 from lesionkit.methods.common.plan import Plan, plan_mapping, yes_no
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Svm
-from lesionkit.options.base import takes
 from lesionkit.page import Item, Layer, Page, Plot, Sheet, Slices
 from lesionkit.result import Result
 
@@ -44,11 +44,6 @@ def _two_classes(study: Study) -> Study:
     return replace(study, design=replace(design, volume_control=control))
 
 
-def outline(cohort: Cohort, options: Svm) -> Outline:
-    plan = prepare(cohort, options).testable()
-    return outline_mapping(plan, build_test(plan.study, options))
-
-
 def build_test(study: Study, options: Svm) -> Classifier:
     return _chosen(study, options)[0]
 
@@ -62,10 +57,9 @@ def _chosen(study: Study, options: Svm) -> tuple[Classifier, pd.DataFrame, np.nd
     return build(search.cost[search.chosen].item()), search, decisions
 
 
-@takes(Svm)
+@command(Svm)
 def svm(cohort: Cohort, options: Svm) -> Result:
     """Map a yes/no deficit by one model of all voxels, and validate that model."""
-    started = time.perf_counter()
     plan = prepare(cohort, options)
     plan.study.sample.announce()
     plan = plan.testable()
@@ -109,12 +103,9 @@ def svm(cohort: Cohort, options: Svm) -> Result:
         f"{specificity:.2f} and the AUC {areas[0]:.2f} (p = {p:.2g})."
     )
     cautions = machines.verdict(plan, areas[0] > 0.5, p, alike)
-    more = Page("SVM map", finding, {"The model": shown}, cautions, methods)
+    more = Page("SVM map", finding, lambda: {"The model": shown}, cautions, methods)
     figures = {"sensitivity": sensitivity, "specificity": specificity, "auc": areas[0]}
     figures |= {"cost": machine.cost, "model_p": p, "univariate_r": alike}
     tables = account.tables | {"validation": table, "tuning": search}
-    result = replace(account, maps=maps, tables=tables).result(
-        "svm", started + spent, more, **figures
-    )
-    result.summary["seconds"]["validation"] = round(spent, 3)
-    return result
+    account = replace(account, maps=maps, tables=tables)
+    return account.result(more, seconds={"validation": spent}, **figures)

@@ -17,11 +17,11 @@ from lesionkit.inference.machines.space import Space
 from lesionkit.inference.machines.tuning import GAMMAS, regression_grid
 from lesionkit.methods.common import machines
 from lesionkit.methods.common.account import Account
-from lesionkit.methods.common.mapping import Outline, outline_mapping, run_mapping
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.mapping import run_mapping
 from lesionkit.methods.common.plan import Plan, plan_mapping
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Svr
-from lesionkit.options.base import takes
 from lesionkit.page import Heatmap, Item, Page, Plot, Sheet
 from lesionkit.result import Result
 
@@ -41,10 +41,9 @@ def prepare(cohort: Cohort, options: Svr) -> Plan:
     return plan_mapping(cohort, options, problems, adapt=machines.check_size)
 
 
-@takes(Svr)
+@command(Svr)
 def svr(cohort: Cohort, options: Svr) -> Result:
     """Map a deficit by one model of all voxels, and validate that model."""
-    started = time.perf_counter()
     plan = prepare(cohort, options)
     plan.study.sample.announce()
     plan = plan.testable()
@@ -85,17 +84,10 @@ def svr(cohort: Cohort, options: Svr) -> Result:
         ),
     ]
     finding = f"The model's cross-validated r is {r:.2f} (R² = {r2:.2f}; p = {p:.2g})."
-    more = Page("SVR map", finding, {"The model": shown + items}, cautions, methods)
+    more = Page("SVR map", finding, lambda: {"The model": shown + items}, cautions, methods)
     figures = {"cost": cost, "gamma": gamma, "cv_r": r, "cv_r2": r2, "model_p": p}
     account = replace(account, tables=account.tables | tables | {"validation": table})
-    result = account.result("svr", started + spent, more, univariate_r=alike, **figures)
-    result.summary["seconds"]["validation"] = round(spent, 3)
-    return result
-
-
-def outline(cohort: Cohort, options: Svr) -> Outline:
-    plan = prepare(cohort, options).testable()
-    return outline_mapping(plan, build_test(plan.study, options))
+    return account.result(more, univariate_r=alike, seconds={"validation": spent}, **figures)
 
 
 def build_test(study: Study, options: Svr) -> Regression:

@@ -1,6 +1,5 @@
 """Voxel-wise and region-wise lesion–symptom mapping."""
 
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -12,30 +11,24 @@ from lesionkit.engine.loads import Loads
 from lesionkit.errors import InputError, Problems
 from lesionkit.inference.tests.base import Test
 from lesionkit.inference.tests.table import TESTS
-from lesionkit.methods.common.mapping import Outline, Regions, outline_mapping, run_mapping
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.mapping import Regions, run_mapping
 from lesionkit.methods.common.plan import Plan, plan_mapping, yes_no
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Vlsm
-from lesionkit.options.base import takes
 from lesionkit.result import Result
 
 
-@takes(Vlsm)
+@command(Vlsm)
 def vlsm(cohort: Cohort, options: Vlsm) -> Result:
     """Map the voxels or regions whose damage goes with a deficit."""
-    started = time.perf_counter()
     plan, kind = prepare(cohort, options), TESTS[options.test]
     plan.study.sample.announce()
     if plan.regions:
         plan, loads, regions = _by_region(plan)
-        return run_mapping(plan, kind(loads, plan.study.design), regions).result("vlsm", started)
+        return run_mapping(plan, kind(loads, plan.study.design), regions).result()
     plan = plan.testable()
-    return run_mapping(plan, build_test(plan.study, options)).result("vlsm", started)
-
-
-def outline(cohort: Cohort, options: Vlsm) -> Outline:
-    plan = prepare(cohort, options).testable()
-    return outline_mapping(plan, build_test(plan.study, options))
+    return run_mapping(plan, build_test(plan.study, options)).result()
 
 
 def build_test(study: Study, options: Vlsm) -> Test:

@@ -1,12 +1,10 @@
 """How an option is declared and checked."""
 
-import functools
-import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from lesionkit.errors import Problems
 
@@ -66,6 +64,11 @@ class Options:
                 problems.append(f"{flag_of(item)} is {value!r}. Give {rule[1]}.")
         problems.raise_any()
 
+    @classmethod
+    def among(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Those of the settings that this class declares."""
+        return {item.name: settings[item.name] for item in fields(cls) if item.name in settings}
+
     def given(self, name: str) -> bool:
         """Whether an option differs from its default."""
         return bool(getattr(self, name) != self.__dataclass_fields__[name].default)
@@ -78,30 +81,3 @@ def flag_of(item: Any) -> str:
 def _choices(kind: Any) -> tuple[object, ...]:
     literals = [part for part in (kind, *get_args(kind)) if get_origin(part) is Literal]
     return get_args(literals[0]) if literals else ()
-
-
-Given = ParamSpec("Given")
-Subject = TypeVar("Subject")
-Chosen = TypeVar("Chosen")
-Returned = TypeVar("Returned")
-
-
-def takes(
-    kind: Callable[Given, Chosen],
-) -> Callable[
-    [Callable[[Subject, Chosen], Returned]], Callable[Concatenate[Subject, Given], Returned]
-]:
-    """Let users pass the fields of `kind` as keywords to a function of (subject, options)."""
-
-    def decorate(function: Callable[[Subject, Chosen], Returned]) -> Any:
-        @functools.wraps(function)
-        def with_keywords(subject: Subject, *args: Given.args, **kwargs: Given.kwargs) -> Returned:
-            return function(subject, kind(*args, **kwargs))
-
-        own = inspect.signature(function)
-        subject = next(iter(own.parameters.values()))
-        signature = own.replace(parameters=[subject, *inspect.signature(kind).parameters.values()])
-        vars(with_keywords).update(__signature__=signature)
-        return with_keywords
-
-    return decorate

@@ -35,7 +35,7 @@ def render(page: parts.Page, summary: dict) -> str:
         mpl.rcParams.update(STYLE)
         sections = {
             title: [drawn for item in items if (drawn := _draw(item, upright))]
-            for title, items in page.sections.items()
+            for title, items in page.sections().items()
         }
     captions = [item["caption"] for items in sections.values() for item in items]
     templates = Environment(
@@ -44,8 +44,8 @@ def render(page: parts.Page, summary: dict) -> str:
     return templates.get_template("report.html").render(
         page=page,
         sections=sections,
-        references=cited(" ".join([*page.methods, *page.cautions, *captions])),
-        versions=summary.get("versions", {}),
+        summary=summary,
+        references=cited(" ".join([summary["methods"], *summary["cautions"], *captions])),
     )
 
 

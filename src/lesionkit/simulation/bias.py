@@ -1,8 +1,8 @@
 """How far, and which way, is the map of each voxel displaced?"""
 
 import itertools
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -15,8 +15,8 @@ from lesionkit.data.grid import Grid
 from lesionkit.data.sample import Sample
 from lesionkit.engine.patterns import Patterns
 from lesionkit.errors import InputError, Problems
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.study import least_overlap, often_lesioned
-from lesionkit.options.base import takes
 from lesionkit.options.simulations import Bias
 from lesionkit.page import Arrows, Histogram, Item, Layer, Page, Sections, Sheet, Slices
 from lesionkit.result import Result
@@ -52,10 +52,10 @@ class OneVoxel(lab.Experiment):
         return dict(zip(("dx", "dy", "dz"), vector, strict=True))
 
 
-@takes(Bias)
+@command(Bias)
 def simulate_bias(cohort: Cohort, options: Bias) -> Result:
     """The maps `displacement` and `anatomical_bias`, as three components in mm."""
-    started, problems, grid = time.perf_counter(), Problems(), cohort.grid
+    problems, grid = Problems(), cohort.grid
     by_voxel = any(map(options.given, OTHER_METHODS))
     methods = contenders(cohort, options, "vlsm", problems) if by_voxel else []
     if by_voxel and options.voxels is None and options.slice is None:
@@ -123,16 +123,13 @@ def simulate_bias(cohort: Cohort, options: Bias) -> Result:
         "The field holds for a cause of one voxel. Do not subtract it from a real map, whose cause "
         "may be large or in several places."
     )
-    sections = _sections(points, vectors, anatomical, maps, tables)
+    sections = partial(_sections, points, vectors, anatomical, maps, tables)
     page = Page("Displacement of lesion maps", finding, sections, cautions, sentences)
     figures = {"n_voxels": len(tested), "n_patterns": len(features), "n_causes": len(causes)}
-    figures |= top.drop("method").to_dict()
-    result = lab.lab_result(
-        "simulate bias", page, maps, tables, sample, options, started, **figures
-    )
+    figures |= {"n_patients": len(sample)} | top.drop("method").to_dict()
     found = np.isfinite(first[:, 0])
     vtk = vtk_file(points[found], {name: own[found] for name, own in named.items()})
-    return replace(result, extras={"displacement.vtk": vtk})
+    return Result(maps, tables, figures, page, {"displacement.vtk": vtk})
 
 
 def _causes(grid: Grid, tested: np.ndarray, options: Bias) -> np.ndarray:

@@ -18,7 +18,7 @@ from lesionkit.data.cohort import Cohort
 from lesionkit.data.grid import Grid
 from lesionkit.errors import InputError, Problems, listing
 from lesionkit.inference.tests.table import TESTS
-from lesionkit.methods.common.mapping import Outline
+from lesionkit.methods.common.mapping import Outline, outline_mapping
 from lesionkit.options.analyses import Finemap, Model, Svm, Svr, Vlsm
 from lesionkit.options.base import flag_of
 from lesionkit.options.simulations import Lab, Shared
@@ -65,7 +65,10 @@ class Contender:
         """Higher scores are worse. Patients without one are left out."""
         if isinstance(self.method, str):
             options = replace(self.options, seed=seed, **changes)
-            return self.module.outline(self.scored(scores), options)
+            plan = self.module.prepare(self.scored(scores), options)
+            if self.method == "finemap":
+                return self.module.Fit(plan, options).outline
+            return outline_mapping(plan, self.module.build_test)
         result = self.method(self.scored(scores), score=SCORE, deficit="high")
         return _outline_of(result.maps, self.cohort.grid)
 

@@ -10,14 +10,15 @@ from zlib_ng import gzip_ng
 from lesionkit.data.cohort import load_cohort
 from lesionkit.methods.vlsm import vlsm
 from lesionkit.options.analyses import Demo
-from lesionkit.page import Overlay, Page, Sections
+from lesionkit.page import Overlay
+from lesionkit.progress import heartbeat
 from lesionkit.result import Result
 from lesionkit.simulation.strokes import mni_grid, synthetic_lesions
 
-DEMO_OPTIONS = ["--score", "naming", "--deficit", "low", "--covariate", "age"]
 PATIENTS, CENTRE, RADIUS = 150, (-52, -36, 18), 10
 
 
+@heartbeat("Working")
 def demo(*, seed: int = 0, n_jobs: int | None = None) -> Result:
     """Run `vlsm` on a synthetic cohort. Saving the result also writes its masks and table."""
     Demo(seed=seed, n_jobs=n_jobs)
@@ -42,17 +43,17 @@ def demo(*, seed: int = 0, n_jobs: int | None = None) -> Result:
         cohort, score="naming", deficit="low", covariates=["age"], seed=seed, n_jobs=n_jobs
     )
     maps = result.maps | {"truth": grid.image(np.flatnonzero(critical), 1)}
-
-    def page() -> Page:
-        assert result.page
-        plain = result.page()
-        both = Overlay(
-            f"The lesions and scores are synthetic. The deficit was planted in a ball of {RADIUS} "
-            f"mm radius at {CENTRE}, beside effects of lesion volume and age.",
-            {"significant": maps["thresholded"], "planted": maps["truth"]},
-        )
-        sections: Sections = {"What was planted": [both], **plain.sections}
-        return replace(plain, title=f"{plain.title}, in a synthetic cohort", sections=sections)
-
+    both = Overlay(
+        f"The lesions and scores are synthetic. The deficit was planted in a ball of {RADIUS} mm "
+        f"radius at {CENTRE}, beside effects of lesion volume and age.",
+        {"significant": maps["thresholded"], "planted": maps["truth"]},
+    )
+    plain = result.page
+    assert plain
+    page = replace(
+        plain,
+        title=f"{plain.title}, in a synthetic cohort",
+        sections=lambda: {"What was planted": [both], **plain.sections()},
+    )
     summary = result.summary | {"command": "demo", "inputs": []}
     return replace(result, maps=maps, summary=summary, page=page, extras=files)

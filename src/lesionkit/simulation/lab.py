@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import joblib
-import nibabel as nib
 import numpy as np
 import pandas as pd
 
@@ -13,11 +12,8 @@ from lesionkit.data.cohort import Cohort
 from lesionkit.data.sample import Sample, choose_sample
 from lesionkit.errors import InputError, Problems, counted
 from lesionkit.folder import plain
-from lesionkit.methods.common.summary import summarise
 from lesionkit.methods.common.variables import ASK_DEFICIT, turned_score
 from lesionkit.options.simulations import Lab, Scored
-from lesionkit.page import Page
-from lesionkit.result import Result
 from lesionkit.simulation.contenders import IMPAIRED, Contender
 from lesionkit.simulation.replicates import run_replicates
 from lesionkit.version import __version__
@@ -144,19 +140,3 @@ def method_sentences(methods: list[Contender], options: Lab) -> list[str]:
     split = f"For methods that need yes or no, the worst {IMPAIRED:.0%} of graded scores were yes."
     sentences = [f"The same draws (seed {options.seed}) were mapped by {names}."]
     return sentences + [split] * any(method.yes_no for method in methods)
-
-
-def lab_result(
-    command: str,
-    page: Page,
-    maps: dict[str, nib.Nifti1Image],
-    tables: dict[str, pd.DataFrame],
-    sample: Sample,
-    options: Lab,
-    started: float,
-    **figures: Any,
-) -> Result:
-    figures |= {"n_patients": len(sample), "cautions": page.cautions}
-    figures["methods"] = " ".join(page.methods)
-    summary = summarise(command, page.finding, options, sample.cohort, started, **figures)
-    return Result(maps, tables, summary, lambda: page)

@@ -1,6 +1,5 @@
 """How often do methods find something, when the place of a lesion does not matter?"""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import special
 from lesionkit.data.cohort import Cohort
 from lesionkit.errors import Problems
 from lesionkit.inference.shuffles import volume_runs
-from lesionkit.options.base import takes
+from lesionkit.methods.common.command import command
 from lesionkit.options.simulations import Null
 from lesionkit.page import Page, Sections, Sheet
 from lesionkit.result import Result
@@ -44,10 +43,10 @@ class Unrelated(lab.Experiment):
         return {"found": float(found.any()), "share_of_voxels": found.sum() / max(len(found), 1)}
 
 
-@takes(Null)
+@command(Null)
 def simulate_null(cohort: Cohort, options: Null) -> Result:
     """The table `false_positives`: how often each method finds anything, with a 95% interval."""
-    started, problems = time.perf_counter(), Problems()
+    problems = Problems()
     methods = contenders(cohort, options, "vlsm", problems)
     sample, own = lab.lab_sample(cohort, options, methods, problems)
     ids, volumes = np.array(sample.ids), sample.lesions.loads
@@ -86,6 +85,8 @@ def simulate_null(cohort: Cohort, options: Null) -> Result:
     ]
     caption = "The share of draws with any significant voxel (false_positives.tsv)."
     sections: Sections = {"False positives": [Sheet(caption, table)]}
-    page = Page("False positives, by simulation", " ".join(claims), sections, cautions, sentences)
-    figures = {"false_positives": table.to_dict("records")}
-    return lab.lab_result("simulate null", page, {}, tables, sample, options, started, **figures)
+    page = Page(
+        "False positives, by simulation", " ".join(claims), lambda: sections, cautions, sentences
+    )
+    figures = {"n_patients": len(sample), "false_positives": table.to_dict("records")}
+    return Result({}, tables, figures, page)

@@ -1,7 +1,6 @@
 """How well do methods find a planted cause?"""
 
 import math
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +9,9 @@ import pandas as pd
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.grid import Grid
 from lesionkit.errors import Problems, counted
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.mapping import Outline
 from lesionkit.methods.common.naming import CENTRE, peak_of
-from lesionkit.options.base import takes
 from lesionkit.options.simulations import Recovery
 from lesionkit.page import Page, Sections, Sheet, Strips
 from lesionkit.result import Result
@@ -65,10 +64,10 @@ def measures(outline: Outline, truth: Truth, grid: Grid) -> lab.Row:
     return row
 
 
-@takes(Recovery)
+@command(Recovery)
 def simulate_recovery(cohort: Cohort, options: Recovery) -> Result:
     """The table `recovery`: for each method and rule, how close its maps come to the truth."""
-    started, problems = time.perf_counter(), Problems()
+    problems = Problems()
     methods, rules = contenders(cohort, options, "vlsm", problems), rules_of(options, problems)
     sample, grid = lab.lab_sample(cohort, options, methods, problems)[0], cohort.grid
     truths, untested = choose_truths(sample, options)
@@ -119,8 +118,10 @@ def simulate_recovery(cohort: Cohort, options: Recovery) -> Result:
             Strips(caption, draws, "method", {"centre_mm": "displacement (mm)", "dice": "Dice"}),
         ]
     }
-    page = Page("Recovery of simulated causes", finding, sections, cautions, sentences)
-    figures = {"recovery": table.to_dict("records"), "untested": untested}
-    return lab.lab_result(
-        "simulate recovery", page, {}, tables, sample, options, started, **figures
-    )
+    page = Page("Recovery of simulated causes", finding, lambda: sections, cautions, sentences)
+    figures = {
+        "n_patients": len(sample),
+        "recovery": table.to_dict("records"),
+        "untested": untested,
+    }
+    return Result({}, tables, figures, page)

@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from lesionkit.errors import InputError
 from lesionkit.options.simulations import Lab
-from lesionkit.parallel import count_workers, in_threads, log, on_one_core, progress
+from lesionkit.parallel import count_workers, in_threads, on_one_core
+from lesionkit.progress import log, progress
 
 Task = Callable[[int], Any]  # from a replicate's index to what JSON can hold
 Finished = Iterator[tuple[int, Any]]

@@ -1,6 +1,5 @@
 """How well do two separate samples of one size agree?"""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +9,10 @@ from lesionkit.data.cohort import Cohort
 from lesionkit.data.lesions import Lesions
 from lesionkit.data.sample import choose_sample
 from lesionkit.errors import InputError, Problems, counted
-from lesionkit.inference.networks.agreement import pearson
+from lesionkit.inference.agreement import dice, pearson
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.mapping import Outline
 from lesionkit.methods.common.study import least_overlap, often_lesioned
-from lesionkit.options.base import takes
 from lesionkit.options.simulations import SampleSize
 from lesionkit.page import Curves, Page, Sections, Sheet
 from lesionkit.result import Result
@@ -69,7 +68,7 @@ class Pairs(lab.Experiment):
         return {
             "beta_r": pearson(beta, beta)[0, 1],
             "p_r": pearson(p, p)[0, 1],
-            "dice": 2 * found.all(axis=0).sum() / max(found.sum(), 1),
+            "dice": dice(found, found)[0, 1],
             "prediction_r": np.mean(
                 [pearson(x[None, held], truth[None, held]) for x, held in lanes]
             ),
@@ -88,10 +87,10 @@ def _weighted_damage(lesions: Lesions, voxels: np.ndarray, maps: np.ndarray) -> 
     return np.array([maps @ mask.at(voxels) / np.sqrt(mask.load) for mask in lesions.masks])
 
 
-@takes(SampleSize)
+@command(SampleSize)
 def simulate_sample_size(cohort: Cohort, options: SampleSize) -> Result:
     """The table `sample_size`: the agreement of disjoint samples, at each size."""
-    started, problems = time.perf_counter(), Problems()
+    problems = Problems()
     methods, rules = contenders(cohort, options, "svr", problems), rules_of(options, problems)
     if options.score and any(map(options.given, FOR_TRUTHS)):
         problems.append("Give either --score, or truths to simulate scores from.")
@@ -137,11 +136,11 @@ def simulate_sample_size(cohort: Cohort, options: SampleSize) -> Result:
             Sheet("The same (sample_size.tsv). Dice is 0 where neither finds anything.", table),
         ]
     }
-    page = Page("Sample size", finding, sections, lab.refusals(tables["replicates"]), sentences)
-    figures = {"sample_size": table.to_dict("records")}
-    return lab.lab_result(
-        "simulate sample-size", page, {}, tables, sample, options, started, **figures
+    page = Page(
+        "Sample size", finding, lambda: sections, lab.refusals(tables["replicates"]), sentences
     )
+    figures = {"n_patients": len(sample), "sample_size": table.to_dict("records")}
+    return Result({}, tables, figures, page)
 
 
 def _ends(rows: pd.DataFrame) -> pd.DataFrame:

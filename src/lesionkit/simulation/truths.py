@@ -14,7 +14,7 @@ from lesionkit.data.sample import Sample
 from lesionkit.errors import InputError, Problems, listing
 from lesionkit.methods.common.study import least_overlap, often_lesioned
 from lesionkit.options.simulations import Truths
-from lesionkit.parallel import log
+from lesionkit.progress import log
 
 BALLS, NOISE, MAH_CHANCE = 20, 0.5, 0.9
 

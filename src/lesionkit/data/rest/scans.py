@@ -14,10 +14,11 @@ import pandas as pd
 
 from lesionkit.data import limits
 from lesionkit.data.grid import Grid
+from lesionkit.data.ids import BIDS_LABEL
 from lesionkit.data.images import EXTENSION, read_layout, stem_of
 from lesionkit.data.sources import images_among
 from lesionkit.errors import InputError, Problems, counted, listing
-from lesionkit.parallel import log
+from lesionkit.progress import log
 
 Scans = str | os.PathLike | Iterable[str | os.PathLike]
 
@@ -113,7 +114,7 @@ def find_people(scans: Scans) -> dict[str, list[Run]]:
     people = defaultdict(list)
     for run in runs:
         name = EXTENSION.sub("", run.path.absolute().relative_to(top).as_posix())
-        label = re.search(r"sub-[a-zA-Z0-9]+", name)
+        label = BIDS_LABEL.search(name)
         people[label[0] if label else RUN_IN_NAME.sub("", name).strip("_-/ ")].append(run)
     return dict(sorted(people.items()))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lesionkit.data.grid import Grid
 from lesionkit.data.images import read_volume
-from lesionkit.errors import InputError, listing
+from lesionkit.errors import InputError, listing, refuse_later
 
 STORE_VERSION = 1
 PEOPLE = "people"
@@ -69,14 +69,13 @@ class Store:
         folder = Path(given).expanduser()
         try:
             summary = json.loads((folder / "summary.json").read_bytes())
-            later = summary["store_version"] > STORE_VERSION
+            version = int(summary["store_version"])
         except (OSError, ValueError, LookupError, TypeError):
             raise InputError(
                 f"{folder} holds no finished connectome. Build one, or finish it, with “lesionkit "
                 f"connectome SCANS --out {folder}”."
             ) from None
-        if later:
-            raise InputError(f"{folder} was written by a later lesionkit. Upgrade to use it.")
+        refuse_later(folder, version, STORE_VERSION)
         people = tuple(folder / PEOPLE / Path(name).name for name in summary["people"])
         if absent := [path.name for path in people if not path.is_file()]:
             raise InputError(f"{folder / PEOPLE} lacks {listing(absent, 3)}. Copy it again.")

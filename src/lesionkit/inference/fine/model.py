@@ -37,10 +37,7 @@ def scores_of(design: Design, precision: np.ndarray) -> Scores:
     """`score` and `terms` carry the precision, so that a plain product with them is weighted."""
     root = np.sqrt(precision)[:, None]
     certain = basis_of(design.covariates)
-    curve = [design.volumes, np.sqrt(design.volumes), np.log(design.volumes)]
-    volume = residuals(
-        basis_of(design.covariates, *curve * (design.volume_control != "none")), certain
-    )
+    volume = residuals(certain if design.volume_control == "none" else design.curved_basis, certain)
     vectors, strengths, _ = np.linalg.svd(volume, full_matrices=False)
     terms = np.linalg.qr(root * np.hstack([certain, vectors[:, strengths > 1e-6]]))[0]
     score = residuals(root[:, 0] * design.score, terms[:, : certain.shape[1]])

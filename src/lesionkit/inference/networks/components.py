@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from picard import picard
 
-from lesionkit.parallel import progress
+from lesionkit.progress import progress
 
 STARTS = 30
 MOST_COMPONENTS = 30  # for the knee, which lies ever further out in larger cohorts

@@ -8,7 +8,7 @@ import pandas as pd
 from lesionkit.data.table import folded
 from lesionkit.errors import InputError, Problems, counted, listing
 from lesionkit.methods.clinic.form import Form
-from lesionkit.options.base import takes
+from lesionkit.methods.common.command import command
 from lesionkit.options.clinic import Cancellation
 from lesionkit.page import Histogram, Page, Sections
 from lesionkit.result import Result
@@ -25,7 +25,7 @@ METHOD = (
 )
 
 
-@takes(Cancellation)
+@command(Cancellation)
 def scores_cancellation(table: Any, options: Cancellation) -> Result:
     """The table `scores`, from one row for each patient and target: id, test, x and marked."""
     form = Form.read(table, options)
@@ -55,8 +55,9 @@ def scores_cancellation(table: Any, options: Cancellation) -> Result:
             if own.count()
         ]
     }
-    page = Page("Centre of Cancellation", finding, sections, cautions, [METHOD])
-    return form.result("scores cancellation", page, scores.rename_axis(columns=None).reset_index())
+    page = Page("Centre of Cancellation", finding, lambda: sections, cautions, [METHOD])
+    tables = {"scores": scores.rename_axis(columns=None).reset_index()}
+    return Result({}, tables, {"n_patients": len(scores)}, page)
 
 
 def _centre(targets: pd.DataFrame) -> float:

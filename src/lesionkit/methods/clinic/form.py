@@ -1,6 +1,5 @@
 """A table that comes without masks, so that its ids cannot be found by matching."""
 
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +7,9 @@ import pandas as pd
 
 from lesionkit.data.table import Table, folded, read_tables
 from lesionkit.errors import InputError, listing
-from lesionkit.methods.common.summary import summarise
 from lesionkit.options.analyses import Loading
 from lesionkit.options.clinic import Reading
-from lesionkit.page import Page
-from lesionkit.parallel import log
-from lesionkit.result import Result
+from lesionkit.progress import log
 
 ID_TITLES = ("id", "participant_id", "patient", "patient_id", "subject", "subject_id")
 
@@ -22,17 +18,14 @@ ID_TITLES = ("id", "participant_id", "patient", "patient_id", "subject", "subjec
 class Form:
     table: Table
     options: Reading
-    source: Any
-    started: float
 
     @classmethod
     def read(cls, source: Any, options: Reading) -> "Form":
-        started = time.perf_counter()
         tables = read_tables(source, Loading(sheet=options.sheet, missing=options.missing))
         if len(tables) > 1:
             raise InputError(f"{source} has the sheets {listing(tables)}. Choose one by --sheet.")
         (table,) = tables.values()
-        return cls(table, options, source, started)
+        return cls(table, options)
 
     def titled(self, *titles: str) -> str | None:
         """The first of these columns that is there."""
@@ -68,11 +61,3 @@ class Form:
         return pd.concat(
             [column(x) for x in dict.fromkeys(self.table.columns) if x != name], axis=1
         )
-
-    def result(self, command: str, page: Page, scores: pd.DataFrame) -> Result:
-        figures = {"n_patients": len(scores), "cautions": page.cautions}
-        summary = summarise(
-            command, page.finding, self.options, None, self.started, inputs=[self.source], **figures
-        )
-        summary |= {"methods": " ".join(page.methods)}
-        return Result({}, {"scores": scores.reset_index(drop=True)}, summary, lambda: page)

@@ -15,16 +15,18 @@ from typing import Any
 import nibabel as nib
 import pandas as pd
 
+from lesionkit.data.ids import BIDS_LABEL
 from lesionkit.data.images import EXTENSION, checksum, files_of, stem_of
 from lesionkit.errors import InputError, Problems, counted, listing
 from lesionkit.folder import SUMMARY, check_folder, files_listed
 from lesionkit.methods.clinic.form import Form
 from lesionkit.methods.clinic.patient import LEAST_QUALITY, LESION, PICTURE, RECORD, Job
 from lesionkit.methods.clinic.volumes import Volume
-from lesionkit.methods.common.summary import summarise
+from lesionkit.methods.common.command import recorded
 from lesionkit.options.clinic import Normalize
 from lesionkit.page import Page, Picture, Sections, Sheet
-from lesionkit.parallel import count_workers, in_threads, log
+from lesionkit.parallel import count_workers, in_threads
+from lesionkit.progress import heartbeat, log
 from lesionkit.result import Result
 
 PATIENTS = "patients"
@@ -37,6 +39,7 @@ HANDLING = {
 Record = dict[str, Any]
 
 
+@heartbeat("Working")
 def normalize(
     scan: Any,
     lesion: str | os.PathLike | None = None,
@@ -76,7 +79,8 @@ def normalize(
     )
     faults = dict(zip(due, stops, strict=True)) | refused
     records = _records(folder) | {name: {"reason": str(own)} for name, own in faults.items() if own}
-    result = _result(dict(sorted(records.items())), folder, chosen, started, [scan, lesion])
+    result = _result(dict(sorted(records.items())), folder)
+    result = recorded(result, "normalize", chosen, started, scan, lesion)
     result.save(folder, overwrite=True, report=report)
     return result
 
@@ -91,7 +95,7 @@ def _jobs(scan: Any, lesion: str | os.PathLike | None, options: Normalize) -> di
         return Job(scan or "", lesion or "", anatomical, template, *settings)
 
     if lesion is not None:
-        label = re.search(r"sub-[a-zA-Z0-9]+", Path(scan).name)
+        label = BIDS_LABEL.search(Path(scan).name)
         name = options.id or (label[0] if label else stem_of(Path(scan)))
         jobs = {name: job(Path(), scan, lesion, options.anatomical)}
     elif not isinstance(scan, pd.DataFrame) and EXTENSION.search(str(scan)):
@@ -185,9 +189,7 @@ def _map_name(name: str) -> str:
     return f"{name}_space-MNI_lesion"
 
 
-def _result(
-    records: dict[str, Record], folder: Path, options: Normalize, started: float, inputs: list[Any]
-) -> Result:
+def _result(records: dict[str, Record], folder: Path) -> Result:
     table = pd.DataFrame(
         [{"id": x, "passed": not own["reason"]} | own for x, own in records.items()]
     )
@@ -216,14 +218,14 @@ def _result(
         "Lesions were warped by linear interpolation, and cut at 0.5.",
     ] * bool(used)
 
-    def page() -> Page:
+    def sections() -> Sections:
         caption = f"Quality runs from 0 to 1; below {LEAST_QUALITY} it fails (patients.tsv)."
         scored = (
             table.dropna(subset="quality").sort_values("quality")
             if "quality" in table
             else table[:0]
         )
-        sections: Sections = {
+        return {
             "Patients": [Sheet(caption, table.sort_values("passed", kind="stable"))],
             "The template's outline (blue) and the lesion (orange), worst first": [
                 Picture(
@@ -233,9 +235,11 @@ def _result(
                 for row in scored.itertuples()
             ],
         }
-        return Page("Normalisation", finding, sections, cautions, methods, names_patients=True)
 
-    figures = {"n_patients": len(table), "n_passed": len(maps), "cautions": cautions}
-    summary = summarise("normalize", finding, options, None, started, inputs=inputs, **figures)
-    summary |= {"methods": " ".join(methods), "problems": ["No lesion passed."] * (not maps)}
-    return Result(maps, {"patients": table}, summary, page)
+    problems = ["No lesion passed."] * (not maps)
+    page = Page(
+        "Normalisation", finding, sections, cautions, methods, problems, names_patients=True
+    )
+    return Result(
+        maps, {"patients": table}, {"n_patients": len(table), "n_passed": len(maps)}, page
+    )

@@ -6,7 +6,7 @@ import pandas as pd
 
 from lesionkit.errors import InputError, Problems, counted
 from lesionkit.methods.clinic.form import Form
-from lesionkit.options.base import takes
+from lesionkit.methods.common.command import command
 from lesionkit.options.clinic import Wab
 from lesionkit.page import Histogram, Page, Sections
 from lesionkit.result import Result
@@ -23,7 +23,7 @@ METHOD = (
 )
 
 
-@takes(Wab)
+@command(Wab)
 def scores_wab(table: Any, options: Wab) -> Result:
     """The table `scores`: the one given, as a path or DataFrame, with the column `aq` added."""
     form, problems, parts, cautions = Form.read(table, options), Problems(), {}, []
@@ -61,6 +61,5 @@ def scores_wab(table: Any, options: Wab) -> Result:
     cautions += [f"A subtest is missing for {counted(aq.isna().sum(), 'patient')}."] * aq.hasnans
     shown = [Histogram("The quotients.", aq.dropna().to_numpy(), "aq")] if aq.count() else []
     sections: Sections = {"Scores": [*shown]}
-    return form.result(
-        "scores wab", Page("Aphasia Quotient", finding, sections, cautions, [METHOD]), scores
-    )
+    page = Page("Aphasia Quotient", finding, lambda: sections, cautions, [METHOD])
+    return Result({}, {"scores": scores.reset_index(drop=True)}, {"n_patients": len(scores)}, page)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,15 +13,14 @@ from lesionkit.errors import counted
 from lesionkit.inference.corrections import CORRECTIONS, Corrected
 from lesionkit.inference.evidence import Evidence
 from lesionkit.methods.common import wording
-from lesionkit.methods.common.figures import illustrated
+from lesionkit.methods.common.figures import mapping_sections
 from lesionkit.methods.common.naming import PEAK
 from lesionkit.methods.common.plan import Plan
-from lesionkit.methods.common.summary import summarise
 from lesionkit.page import Page
 from lesionkit.result import Result
 from lesionkit.version import __version__
 
-NOTHING = Page("Lesion–symptom map", "", {})
+NOTHING = Page("Lesion–symptom map", "")
 CLAIMS = {
     "cluster": "A significant cluster holds an effect somewhere. It does not show that each of its "
     "voxels matters, and lesion clusters tend to spill beyond the critical tissue.",
@@ -57,13 +56,13 @@ class Account:
     tables: dict[str, pd.DataFrame]
     inputs: Sequence[str] = ()  # sentences on what was made of the lesions before the test
 
-    def result(self, command: str, started: float, more: Page = NOTHING, **figures: Any) -> Result:
+    def result(self, more: Page = NOTHING, **figures: Any) -> Result:
         """`more` is what the method adds to the report, and `figures` to the summary."""
         study, evidence, corrected = self.plan.study, self.evidence, self.corrected
-        text = Page(
+        page = Page(
             f"{more.title} of {study.options.score}",
             f"{self.finding()} {more.finding}".strip(),
-            more.sections,
+            partial(mapping_sections, more, self.plan, evidence, corrected, self.maps, self.tables),
             [*more.cautions, *self.cautions()],
             [*self.methods(), *more.methods, f"The analysis ran in lesionkit {__version__}."],
         )
@@ -81,14 +80,9 @@ class Account:
             "p_threshold": corrected.p_threshold,
             "z_threshold": corrected.threshold if on_z else None,
             "cluster_threshold": corrected.null_cut,
+            "settings": {"shuffle": study.options.shuffled if evidence.shuffles else None},
         }
-        figures = own | figures | {"cautions": text.cautions, "methods": " ".join(text.methods)}
-        used = replace(
-            self.plan.options, shuffle=study.options.shuffled if evidence.shuffles else None
-        )
-        summary = summarise(command, text.finding, used, study.sample.cohort, started, **figures)
-        page = partial(illustrated, text, self.plan, evidence, corrected, self.maps, self.tables)
-        return Result(self.maps, self.tables, summary, page)
+        return Result(self.maps, self.tables, own | figures, page)
 
     def finding(self) -> str:
         options, study, clusters = self.plan.options, self.plan.study, self.tables["clusters"]

@@ -1,7 +1,5 @@
 """The figures and tables that reports share."""
 
-from dataclasses import replace
-
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -13,24 +11,34 @@ from lesionkit.methods.common.naming import CENTRE
 from lesionkit.methods.common.plan import Plan
 from lesionkit.methods.common.study import Study
 from lesionkit.methods.common.wording import rank_correlation
-from lesionkit.page import Glass, Histogram, Item, Layer, Page, Plot, Sheet, Slices, Viewer
+from lesionkit.page import (
+    Glass,
+    Histogram,
+    Item,
+    Layer,
+    Page,
+    Plot,
+    Sections,
+    Sheet,
+    Slices,
+    Viewer,
+)
 
 CENTRES = dict.fromkeys(CENTRE, 0)
 
 
-def illustrated(
-    text: Page,
+def mapping_sections(
+    more: Page,
     plan: Plan,
     evidence: Evidence,
     corrected: Corrected,
     maps: dict[str, nib.Nifti1Image],
     tables: dict[str, pd.DataFrame],
-) -> Page:
-    """The page of a mapping run, with its figures."""
+) -> Sections:
     found = Layer(maps["thresholded"], f"{evidence.symbol}, significant")
     stat = Layer(maps["stat"], evidence.symbol)
     shown: list[Item] = []
-    layers = [stat, Layer(maps["overlap"], "patients lesioned", "amount")]
+    layers = [stat, overlap_layer(maps["overlap"])]
     if len(tables["clusters"]):
         shown.append(
             Slices("Significant voxels. The line bounds those tested.", found, maps["mask"])
@@ -44,14 +52,13 @@ def illustrated(
     if plan.regions:
         tests = tables["region_tests"].sort_values("stat", ascending=False)
         sheets.insert(0, Sheet("The regions tested, strongest first (region_tests.tsv).", tests))
-    sections = {
+    return {
         "The map": shown,
         "Where it lies": sheets,
-        **text.sections,
+        **more.sections(),
         "The cohort": cohort_figures(plan.study, maps),
         "The threshold": _threshold_items(plan, evidence, corrected),
     }
-    return replace(text, sections=sections)
 
 
 def _threshold_items(plan: Plan, evidence: Evidence, corrected: Corrected) -> list[Item]:
@@ -82,6 +89,10 @@ def _threshold_items(plan: Plan, evidence: Evidence, corrected: Corrected) -> li
     ]
 
 
+def overlap_layer(image: nib.Nifti1Image) -> Layer:
+    return Layer(image, "patients lesioned", "amount")
+
+
 def where_sheets(tables: dict[str, pd.DataFrame]) -> list[Item]:
     """The clusters, and the regions of each atlas."""
     return [
@@ -101,7 +112,7 @@ def cohort_figures(study: Study, maps: dict[str, nib.Nifti1Image]) -> list[Item]
     items: list[Item] = [
         Slices(
             f"Lesion overlap of the {len(sample):,} patients.",
-            Layer(maps["overlap"], "patients lesioned", "amount"),
+            overlap_layer(maps["overlap"]),
         ),
         Slices(
             f"The voxels tested ({tested:,.0f} ml). Of the rest, the analysis says nothing.",

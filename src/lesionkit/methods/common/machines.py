@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from lesionkit.engine.gram import gram
-from lesionkit.errors import InputError
 from lesionkit.inference.design import residuals
 from lesionkit.inference.machines.machine import Machine
 from lesionkit.inference.machines.space import Space
@@ -19,11 +18,7 @@ UNIT_LENGTH = "For the test, the dual weights of every fit were scaled to unit l
 
 
 def check_size(study: Study) -> Study:
-    if not FEWEST_PATIENTS <= len(study.sample) <= MOST_PATIENTS:
-        raise InputError(
-            f"There are {len(study.sample):,} patients. A model of all voxels takes from "
-            f"{FEWEST_PATIENTS} to {MOST_PATIENTS:,}. Use vlsm."
-        )
+    study.sample.check_size(FEWEST_PATIENTS, MOST_PATIENTS, "Unlike vlsm, a model of all voxels")
     return study
 
 

@@ -1,6 +1,8 @@
 """From a plan and a test to maps and tables: the part that every mapping method shares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -13,6 +15,7 @@ from lesionkit.inference.tests.base import Test
 from lesionkit.methods.common.account import Account
 from lesionkit.methods.common.naming import PEAK, name_map
 from lesionkit.methods.common.plan import Plan
+from lesionkit.methods.common.study import Study
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ class Outline:
     found: np.ndarray
 
 
-def outline_mapping(plan: Plan, test: Test) -> Outline:
+def outline_mapping(plan: Plan, build_test: Callable[[Study, Any], Test]) -> Outline:
+    plan = plan.testable()
+    test = build_test(plan.study, plan.options)
     evidence, corrected = _weighed(plan, test)
     index = test.features.index
     found = passes(corrected.log_p, plan.options.alpha) & evidence.right_sign[index]

@@ -24,10 +24,11 @@ from lesionkit.data.transforms import isotropic
 from lesionkit.errors import InputError, Problems, counted, listing
 from lesionkit.folder import REPORT, check_folder
 from lesionkit.inference.networks.connectivity import degree
-from lesionkit.methods.common.summary import summarise
+from lesionkit.methods.common.command import recorded
 from lesionkit.options.networks import Connectome
 from lesionkit.page import Layer, Page, Sections, Slices
-from lesionkit.parallel import count_workers, in_threads, log
+from lesionkit.parallel import count_workers, in_threads
+from lesionkit.progress import heartbeat, log
 from lesionkit.result import Result
 
 FEWEST_PEOPLE = 2
@@ -42,6 +43,7 @@ class Build:
     inside: np.ndarray  # whether each voxel of the grid may be brain
 
 
+@heartbeat("Working")
 def connectome(
     scans: Scans,
     out: str | os.PathLike,
@@ -74,23 +76,24 @@ def connectome(
         f"voxels of {build.grid.voxel_size}, in {size / 1e6:,.0f} MB."
     )
     methods, cautions = _methods(build, len(runs), len(brain)), _cautions(build, table, brain)
-    figures: dict[str, Any] = {
+    figures = {
         "store_version": store.STORE_VERSION,
         "n_people": len(paths),
         "n_runs": len(runs),
+        "n_voxels": len(brain),
+        "bytes": size,
+        "people": list(table.file),
+        "checksums": {name: value for own in checksums for name, value in own.items()},
     }
-    figures |= {"n_voxels": len(brain), "bytes": size}
-    summary = summarise("connectome", finding, chosen, None, started, inputs=[scans], **figures)
-    summary |= {"cautions": cautions, "methods": " ".join(methods), "people": list(table.file)}
-    summary["checksums"] |= {name: value for own in checksums for name, value in own.items()}
     sections: Sections = {
         "The store": [
             Slices("The brain: voxels that vary in every scan.", Layer(maps["mask"], "", "flat")),
             Slices("Degree: mean correlation with all voxels.", Layer(maps["degree"], "degree")),
         ]
     }
-    page = Page("Connectome", finding, sections, cautions, methods)
-    result = Result(maps, {"people": table}, summary, lambda: page)
+    page = Page("Connectome", finding, lambda: sections, cautions, methods)
+    result = Result(maps, {"people": table}, figures, page)
+    result = recorded(result, "connectome", chosen, started, scans)
     result.save(folder, overwrite=overwrite, report=report)
     for path in set((folder / store.PEOPLE).iterdir()) - set(paths):
         if re.fullmatch(r"person-[0-9a-f]{24}\.npy", path.name):  # of an earlier build

@@ -1,7 +1,6 @@
 """Independent component-based lesion mapping."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +11,12 @@ from lesionkit.data.cohort import Cohort
 from lesionkit.data.sample import choose_sample
 from lesionkit.data.stack import Stack
 from lesionkit.errors import InputError, Problems
-from lesionkit.inference.networks.agreement import dice, pearson
+from lesionkit.inference.agreement import dice, pearson
 from lesionkit.inference.networks.components import decompose
+from lesionkit.methods.common.command import command
 from lesionkit.methods.common.naming import name_map
 from lesionkit.methods.common.plan import check_resolution
 from lesionkit.methods.common.study import Study, plan_study
-from lesionkit.methods.common.summary import summarise
 from lesionkit.methods.networks import iclm_page
 from lesionkit.methods.networks.network_damage import (
     against_rivals,
@@ -27,9 +26,9 @@ from lesionkit.methods.networks.network_damage import (
 )
 from lesionkit.methods.networks.placing import Networks, Placed
 from lesionkit.methods.networks.references import Reference, read_reference
-from lesionkit.options.base import takes
 from lesionkit.options.networks import Iclm
-from lesionkit.parallel import in_processes, log, on_one_core
+from lesionkit.parallel import in_processes, on_one_core
+from lesionkit.progress import log
 from lesionkit.result import Result
 
 CUT, CUTS = 1.0, (0.5, 1.0, 1.5)
@@ -69,10 +68,9 @@ def prepare(cohort: Cohort, options: Iclm) -> Setup:
     return Setup(placed, study, atlases, references, groups.reindex(study.sample.ids))
 
 
-@takes(Iclm)
+@command(Iclm)
 def iclm(cohort: Cohort, options: Iclm) -> Result:
     """The independent networks that the lesions hit, as the 4D map `components`."""
-    started = time.perf_counter()
     setup = prepare(cohort, options)
     study, store, references = setup.study, setup.placed.store, setup.references
     study.sample.announce()
@@ -119,12 +117,9 @@ def iclm(cohort: Cohort, options: Iclm) -> Result:
         "cross_isi": found.cross_isi,
         "degree_r": table.degree_r[chosen],
         "split_half_dice": iclm_page.split_half_dice(tables, chosen),
-        "cautions": text.cautions,
-        "methods": " ".join(text.methods),
     }
-    summary = summarise("iclm", text.finding, options, cohort, started, **figures)
-    page = partial(iclm_page.illustrated, text, study, found, chosen, maps, tables)
-    return Result(maps, tables, summary, page)
+    sections = partial(iclm_page.sections, study, found, chosen, maps, tables)
+    return Result(maps, tables, figures, replace(text, sections=sections))
 
 
 def _standardised(rows: np.ndarray, lesioned: list[np.ndarray]) -> np.ndarray:

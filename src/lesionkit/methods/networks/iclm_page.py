@@ -1,7 +1,5 @@
 """What an `iclm` run says about itself."""
 
-from dataclasses import replace
-
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -76,17 +74,16 @@ def text(study: Study, networks: Networks, tables: Tables, chosen: int, known: l
         "Components come from the connectome and from where the lesions lie, not from the scores. "
         "That one is found, and found again in each half, does not tie it to the symptom."
     )
-    return Page("Independent lesion networks", finding, {}, cautions, methods)
+    return Page("Independent lesion networks", finding, cautions=cautions, methods=methods)
 
 
-def illustrated(
-    page: Page,
+def sections(
     study: Study,
     found: Components,
     chosen: int,
     maps: dict[str, nib.Nifti1Image],
     tables: Tables,
-) -> Page:
+) -> Sections:
     def sheet(name: str, caption: str) -> list[Item]:
         if name not in tables:
             return []
@@ -120,7 +117,7 @@ def illustrated(
     for place, values in enumerate(found.maps, 1):
         image = study.grid.image(study.voxels, values * (np.abs(values) > 1))
         every += [Slices(f"Component {place}.", Layer(image, "z"))] * (place != number)
-    sections: Sections = {
+    return {
         f"Component {number}": main,
         "Damage and deficit": tests,
         "Checks": [
@@ -130,4 +127,3 @@ def illustrated(
         ],
         "All components": every,
     }
-    return replace(page, sections=sections)

@@ -1,6 +1,5 @@
 """Lesion network mapping."""
 
-import time
 from dataclasses import replace
 
 import nibabel as nib
@@ -13,14 +12,13 @@ from lesionkit.data.stack import Stack
 from lesionkit.errors import Problems, counted
 from lesionkit.inference.tests.linear import Linear
 from lesionkit.methods.common import wording
-from lesionkit.methods.common.figures import where_sheets
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.figures import overlap_layer, where_sheets
 from lesionkit.methods.common.mapping import run_mapping
 from lesionkit.methods.common.naming import name_map
 from lesionkit.methods.common.plan import Plan, plan_mapping
 from lesionkit.methods.common.study import plan_study
-from lesionkit.methods.common.summary import summarise
 from lesionkit.methods.networks.placing import CORRECTED_P, Networks, Placed, hub_caution
-from lesionkit.options.base import takes
 from lesionkit.options.networks import Lnm
 from lesionkit.page import Glass, Item, Layer, Page, Sections, Sheet, Slices, Viewer
 from lesionkit.result import Result
@@ -44,10 +42,9 @@ def prepare(cohort: Cohort, options: Lnm) -> tuple[Plan, Placed]:
     return Plan(options, study, None, False, atlases, None), placed
 
 
-@takes(Lnm)
+@command(Lnm)
 def lnm(cohort: Cohort, options: Lnm) -> Result:
     """Each lesion's network, what they share and, given a score, where they go with it."""
-    started = time.perf_counter()
     plan, placed = prepare(cohort, options)
     store, study = placed.store, plan.study
     study.sample.announce()
@@ -70,16 +67,16 @@ def lnm(cohort: Cohort, options: Lnm) -> Result:
         "mean_degree_r": networks.like_degree(mean[None], store.brain)[0],
     }
     if options.score is None:
-        return _shared_network(plan, networks, shared, maps, figures, started)
+        return _shared_network(plan, networks, shared, maps, figures)
 
     plan = replace(plan, study=replace(study, network=stack)).testable()
     account = run_mapping(plan, Linear(plan.study.features, plan.study.design))
     r = networks.like_degree(account.evidence.stat[None], plan.study.voxels)[0]
     finding = f"The t map correlates {r:.2f} with the connectome's degree map."
     sections: Sections = {"The lesions' networks": _averages(maps, figures)}
-    more = Page("Lesion network map", finding, sections, hub_caution("The map", r))
+    more = Page("Lesion network map", finding, lambda: sections, hub_caution("The map", r))
     account = replace(account, maps=account.maps | maps, inputs=networks.sentences())
-    return account.result("lnm", started, more, degree_r=r, **figures)
+    return account.result(more, degree_r=r, **figures)
 
 
 def _shared_network(
@@ -88,7 +85,6 @@ def _shared_network(
     shared: np.ndarray,
     maps: dict[str, nib.Nifti1Image],
     figures: dict,
-    started: float,
 ) -> Result:
     study, options, store = plan.study, networks.options, networks.store
     grid, voxels, n = store.grid, study.voxels, len(study.sample)
@@ -127,7 +123,7 @@ def _shared_network(
             f"{len(store.people):,} people may be too small for that; see --t-threshold.",
         )
 
-    def page() -> Page:
+    def sections() -> Sections:
         whole = Layer(maps["stat"], "share of patients connected")
         cut = Layer(maps[f"share_{CUTS[0]}"], whole.label)
         shown: list[Item] = [
@@ -137,8 +133,8 @@ def _shared_network(
         ]
         if cuts.iloc[0, 1:].any():
             shown.insert(1, Glass(f"Where at least {CUTS[0]}% are connected.", cut))
-        overlap = Layer(maps["overlap"], "patients lesioned", "amount")
-        sections: Sections = {
+        overlap = overlap_layer(maps["overlap"])
+        return {
             "The shared network": shown,
             f"Where {CUTS[-1]}% are connected": where_sheets(tables),
             "The lesions' networks": [
@@ -146,7 +142,6 @@ def _shared_network(
                 Slices("Lesion overlap.", overlap),
             ],
         }
-        return Page("Lesion network map", finding, sections, cautions, methods)
 
     figures |= {
         "statistic": "share of patients connected",
@@ -154,9 +149,8 @@ def _shared_network(
         "n_voxels": len(voxels),
         "degree_r": r,
     }
-    figures |= {"cautions": cautions, "methods": " ".join(methods)}
-    summary = summarise("lnm", finding, options, study.sample.cohort, started, **figures)
-    return Result(maps, tables, summary, page)
+    page = Page("Lesion network map", finding, sections, cautions, methods)
+    return Result(maps, tables, figures, page)
 
 
 def _averages(maps: dict[str, nib.Nifti1Image], figures: dict) -> list[Item]:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from lesionkit.engine.loads import Loads
+from lesionkit.inference.agreement import correlation_gap, pearson
 from lesionkit.inference.corrections import fwe
 from lesionkit.inference.design import basis_of, residuals
 from lesionkit.inference.evidence import Evidence
-from lesionkit.inference.networks.agreement import correlation_gap, pearson
 from lesionkit.inference.tests.linear import Linear
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Mapping

@@ -14,7 +14,7 @@ from lesionkit.data.roster import Patient
 from lesionkit.data.sample import Sample
 from lesionkit.data.transforms import resample
 from lesionkit.errors import InputError, Problems
-from lesionkit.inference.networks.agreement import pearson
+from lesionkit.inference.agreement import pearson
 from lesionkit.inference.networks.connectivity import Connectivity, connectivity
 from lesionkit.inference.tails import t_threshold
 from lesionkit.methods.common.study import Study

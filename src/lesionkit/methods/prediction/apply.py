@@ -12,22 +12,26 @@ from lesionkit.data.sample import choose_sample
 from lesionkit.errors import InputError, Problems, counted
 from lesionkit.inference.prediction.pairs import Pairs
 from lesionkit.inference.prediction.process import COVERAGE
-from lesionkit.methods.common.stored_model import CHANGES, StoredModel, patient_rows, predictions
-from lesionkit.methods.common.summary import summarise
+from lesionkit.methods.common.command import recorded
+from lesionkit.methods.prediction.stored_model import (
+    CHANGES,
+    StoredModel,
+    patient_rows,
+    predictions,
+)
 from lesionkit.options.base import Options
 from lesionkit.page import Histogram, Page
+from lesionkit.progress import heartbeat
 from lesionkit.result import Result
 
 
+@heartbeat("Working")
 def predict_apply(
     model: str | os.PathLike | Result, cohort: Cohort, *, n_jobs: int | None = None
 ) -> Result:
     """The table `predictions`. `model` is the result of `predict_fit`, or its folder."""
-    started, options, problems = (
-        time.perf_counter(),
-        Options(n_jobs=n_jobs),
-        Problems(cohort.problems),
-    )
+    started, options = time.perf_counter(), Options(n_jobs=n_jobs)
+    problems = Problems(cohort.problems)
     with problems.collect():
         stored = StoredModel.open(model)
         about, coding = stored.about, stored.about["covariates"]
@@ -64,12 +68,10 @@ def predict_apply(
         for reason, count in table.unusual[table.unusual != ""].value_counts().items()
     ]
     shown = Histogram("The predictions.", table.iloc[:, 1].to_numpy(), what)
-    page = Page(f"Predictions of {what}", finding, {"Predictions": [shown]}, cautions)
-    figures = {"n_patients": len(table), "model": about, "cautions": cautions}
-    summary = summarise(
-        "predict apply", finding, options, cohort, started, inputs=[model], **figures
-    )
-    return Result({}, {"predictions": table, "patients": sample.patients}, summary, lambda: page)
+    page = Page(f"Predictions of {what}", finding, lambda: {"Predictions": [shown]}, cautions)
+    tables = {"predictions": table, "patients": sample.patients}
+    result = Result({}, tables, {"n_patients": len(table), "model": about}, page)
+    return recorded(result, "predict apply", options, started, model, cohort)
 
 
 def lesion_matrix(cohort: Cohort, covariates: Sequence[str] = ()) -> pd.DataFrame:

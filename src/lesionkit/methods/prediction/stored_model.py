@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lesionkit.data.sample import Sample
-from lesionkit.errors import InputError, Problems, listing
+from lesionkit.errors import InputError, Problems, listing, refuse_later
 from lesionkit.folder import plain
 from lesionkit.inference.prediction.pairs import Pairs, cell_loads
 from lesionkit.inference.prediction.process import Process
@@ -53,17 +53,16 @@ class StoredModel:
                 folder = folder / "model" if (folder / ABOUT).exists() else folder
                 text, packed = ((folder / Path(x).name).read_bytes() for x in (ABOUT, ARRAYS))
             about = json.loads(text)
-            later = about["format_version"] > MODEL_VERSION
+            refuse_later(source, about["format_version"], MODEL_VERSION)
             with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-                names = [] if later else ["training", *(item.name for item in fields(Process))]
-                stored = [arrays[name] for name in names]
+                process = Process(*(arrays[item.name] for item in fields(Process)))
+                return cls(about, arrays["training"], process)
+        except InputError:
+            raise
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{source} holds no whole model ({error}). Give a folder from “predict fit”."
             ) from None
-        if later:
-            raise InputError(f"{source} was written by a later lesionkit. Upgrade to use it.")
-        return cls(about, stored[0], Process(*stored[1:]))
 
 
 def predictions(process: Process, pairs: Pairs, *, yes_no: bool) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Fits a predictor of a score, and measures it on patients whom it has not seen."""
 
-import time
-
 import numpy as np
 import pandas as pd
 
@@ -11,18 +9,17 @@ from lesionkit.errors import InputError, Problems, listing
 from lesionkit.inference.machines import validation
 from lesionkit.inference.prediction.pairs import CELL_MM, CELLS, Pairs
 from lesionkit.inference.prediction.process import COVERAGE, KERNELS, Process
-from lesionkit.methods.common.stored_model import (
+from lesionkit.methods.common.command import command
+from lesionkit.methods.common.variables import YES, covariate_matrix
+from lesionkit.methods.common.wording import joined
+from lesionkit.methods.prediction.stored_model import (
     CHANGES,
     Coding,
     StoredModel,
     patient_rows,
     predictions,
 )
-from lesionkit.methods.common.summary import summarise
-from lesionkit.methods.common.variables import YES, covariate_matrix
-from lesionkit.methods.common.wording import joined
 from lesionkit.options.analyses import PredictFit
-from lesionkit.options.base import takes
 from lesionkit.page import Item, Page, Plot, Sheet
 from lesionkit.parallel import in_threads
 from lesionkit.result import Result
@@ -44,10 +41,8 @@ def prepare(cohort: Cohort, options: PredictFit) -> tuple[Sample, np.ndarray, st
     with problems.collect():
         sample = choose_sample(cohort, [options.score, *options.covariates])
         column, n = sample.columns[options.score], len(sample)
-        if not FEWEST_PATIENTS <= n <= MOST_PATIENTS:
-            problems.append(
-                f"There are {n:,} patients. Give {FEWEST_PATIENTS} to {MOST_PATIENTS:,}."
-            )
+        with problems.collect():
+            sample.check_size(FEWEST_PATIENTS, MOST_PATIENTS, "A predictor")
         covariates = {name: sample.columns[name] for name in options.covariates}
         if any(other.name == column.name for other in covariates.values()):
             problems.append(f"{column.name!r} is both the score and a covariate. Drop it as one.")
@@ -75,10 +70,9 @@ def _outcome(column: pd.Series, cutoff: float | None) -> tuple[np.ndarray, str |
     return ones, f"{column.name} {words if cutoff is None else f'above {cutoff:g}'}"
 
 
-@takes(PredictFit)
+@command(PredictFit)
 def predict_fit(cohort: Cohort, options: PredictFit) -> Result:
     """Predict a score from lesion, volume and covariates. Saving writes the folder `model`."""
-    started = time.perf_counter()
     sample, score, outcome = prepare(cohort, options)
     sample.announce()
     coding: Coding = {
@@ -113,17 +107,13 @@ def predict_fit(cohort: Cohort, options: PredictFit) -> Result:
     about["loading"] = {name: getattr(cohort.options, name) for name in CHANGES}
     model = StoredModel(about | figures, rows, process)
     shares = pd.DataFrame({"part": KERNELS, "percent_of_variance": 100 * process.shares})
-    text = _page(sample, outcome or str(name), table, held_out, shares, figures, list(coding))
+    page = _page(sample, outcome or str(name), table, held_out, shares, figures, list(coding))
     figures |= {
+        "n_patients": len(sample),
         "baselines": table.iloc[1:].set_index("model").to_dict("index"),
-        "cautions": text.cautions,
-        "methods": " ".join(text.methods),
     }
-    summary = summarise(
-        "predict fit", text.finding, options, cohort, started, n_patients=len(sample), **figures
-    )
     tables = {"predictions": held_out, "validation": table, "patients": sample.patients}
-    return Result({}, tables, summary, lambda: text, model.files())
+    return Result({}, tables, figures, page, model.files())
 
 
 def _accuracy(
@@ -210,4 +200,4 @@ def _page(
         ),
     ]
     finding = f"For {n:,} patients held out in turn, {finding}"
-    return Page(f"Prediction of {what}", finding, {"Accuracy": items}, cautions, methods)
+    return Page(f"Prediction of {what}", finding, lambda: {"Accuracy": items}, cautions, methods)
