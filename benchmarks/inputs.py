@@ -1,12 +1,17 @@
 """Studies that nothing was tuned to. Each is written into a new folder."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from common import CHRONIC
+from nibabel.affines import from_matvec
 
 import lesionkit as lk
+from lesionkit.data.grid import Grid
 from lesionkit.data.mask import Mask
 from lesionkit.data.template import in_brain
+from lesionkit.data.transforms import resample
 from lesionkit.folder import write_map
 from lesionkit.parallel import in_threads
 from lesionkit.simulation.strokes import mni_grid
@@ -26,16 +31,19 @@ def written(folder, grid, lesions, scores):
 
 
 def tenfold(folder):
-    """Ten copies of chronic131, each lesion moved by up to 4 mm so that no two are alike."""
+    """Ten copies of chronic131, each lesion moved and resized so that no two are alike."""
     cohort, rng = lk.load_cohort(*CHRONIC), np.random.default_rng(0)
     grid, patients = cohort.grid, cohort.members * 10
 
-    def moved(mask, shift):
-        return lambda: (
-            Mask(grid.window(shift, grid.shape), mask.cuts, mask.levels).on(grid).voxels()[0]
-        )
+    def moved(mask, zoom, shift):
+        centre = grid.world(mask.voxels()[0]).mean(axis=0)
+        affine = from_matvec(zoom * np.eye(3), (1 - zoom) * centre + shift) @ grid.affine
+        own = Mask(Grid.of(grid.shape, affine), mask.cuts, mask.levels)
+        return resample(own, grid, binary=True).on(grid).voxels()[0]
 
-    lesions = [moved(x.mask, rng.integers(-4, 5, 3)) for x in patients]
+    lesions = [
+        partial(moved, x.mask, rng.uniform(0.85, 1.1), rng.normal(0, 2, 3)) for x in patients
+    ]
     scores = cohort.table.values("score", [x.row for x in patients]).to_numpy()
     return written(folder, grid, lesions, scores + rng.normal(0, 0.3, len(scores)))
 

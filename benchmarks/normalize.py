@@ -12,7 +12,6 @@ import pandas as pd
 from common import CHRONIC, header, row
 
 import lesionkit as lk
-from lesionkit.data.atlas import sample
 from lesionkit.data.images import read_volume
 from lesionkit.data.template import template
 from lesionkit.simulation.heads import synthetic_scan
@@ -26,7 +25,7 @@ def main(root):
     rng, truths = np.random.default_rng(0), []
     masks = rng.permutation(sorted(CHRONIC[0].glob("*.nii.gz")))
     for number, (contrast, zooms) in enumerate(SCANS):
-        truths.append(sample(*read_volume(masks[number]).box(), template()[1]) > 0)
+        truths.append(read_volume(masks[number]).sampled(template()[1]) > 0)
         scan, lesion = synthetic_scan(truths[-1], contrast, zooms, rng)
         scan.image(np.float32).to_filename(root / f"scan{number}.nii")
         lesion.image(np.uint8).to_filename(root / f"lesion{number}.nii")

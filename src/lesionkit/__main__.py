@@ -1,3 +1,3 @@
-from lesionkit.cli.app import main
+from lesionkit.cli.app import program
 
-main()
+program()

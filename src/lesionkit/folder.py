@@ -5,8 +5,8 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +22,6 @@ from lesionkit.parallel import in_threads
 FORMAT_VERSION = 1
 SUMMARY, REPORT = "summary.json", "report.html"
 UNFINISHED = ".lesionkit-unfinished.json"  # lists our files while they are being swapped
-LOCK = ".lesionkit-lock"
 FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run
 
 
@@ -63,6 +62,17 @@ def read_summary(source: Path) -> dict:
     return summary
 
 
+@contextmanager
+def alone_in(out: Path, step: str) -> Iterator[None]:
+    """Waits until no other run takes this step in the folder."""
+    with FileLock(lock := out / f".lesionkit-{step}.lock"):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
+
+
 class Stage:
     def __init__(self, out: Path, overwrite: bool) -> None:
         self.out, self.overwrite = out, overwrite
@@ -86,12 +96,8 @@ class Stage:
         self.names += writers
 
     def publish(self, summary: dict) -> None:
-        with FileLock(self.out / LOCK):  # against a second run into the same folder
-            try:
-                self._swap(summary)
-            finally:
-                with suppress(OSError):
-                    (self.out / LOCK).unlink()
+        with alone_in(self.out, "publishing"):
+            self._swap(summary)
 
     def _swap(self, summary: dict) -> None:
         old = check_folder(self.out, self.overwrite, self.names)

@@ -1,7 +1,10 @@
 """Builds the command line from the table of commands and their options."""
 
+import atexit
+import gc
 import io
 import logging
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, Field, fields
@@ -24,11 +27,24 @@ SEVERAL_WORDS = ("at", "versus", "moved")
 FIRST = ("connectome", "methods", "score", "deficit", "covariates", "effect", "at")
 
 
+def program() -> None:
+    """`main`, in a process of its own."""
+    # Looking for cycles among the libraries' objects would add half a second to every command.
+    gc.set_threshold(100_000, 2, 2)
+    atexit.register(gc.freeze)
+    # Being ended by a cluster, or by closing the window, tidies up as Ctrl+C does.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    main()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     app = App(
         name="lesionkit",
         help="Lesion–behaviour mapping: which tissue does a function need?",
         version=__version__,
+        suppress_keyboard_interrupt=False,
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
@@ -45,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, exit_on_error=False)
     except CycloptsError:
         sys.exit(2)
+    except KeyboardInterrupt:
+        _stop("Stopped. Finished results are as they were.", 130)
     except InputError as error:
         _stop(f"Error: {error}", 2)
     except OSError as error:

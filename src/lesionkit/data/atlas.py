@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 
 from lesionkit.data import limits
 from lesionkit.data.atlas_names import Legend, fetch, read_legend
@@ -41,7 +41,7 @@ class Atlas:
         """Each voxel of `grid` takes the regions at its centre."""
         whole = grid.around([grid, self.grid])
         whole.check_size(f"Together with the map, the atlas {self.name}")
-        kinds = sample(self.kinds.reshape(self.grid.shape, order="F"), self.grid, whole)
+        kinds = self.grid.sample(self.kinds.reshape(self.grid.shape, order="F"), whole)
         sizes = np.bincount(kinds.ravel("K"), minlength=self.members.shape[0]) @ self.members
         start = np.rint(grid.to(whole)[:3, 3]).astype(int)
         inside = kinds[tuple(map(slice, start, start + grid.shape))]
@@ -64,17 +64,6 @@ class Atlas:
 
         totals = np.array(list(in_threads(loads, lesions.masks, n_jobs, "Damage")))
         return totals / np.where(self.sizes > 0, self.sizes, np.nan)
-
-
-def sample(data: np.ndarray, grid: Grid, onto: Grid) -> np.ndarray:
-    """The values of the nearest voxels, on another grid."""
-    nudge = np.eye(4)
-    nudge[:3, 3] = 1e-3  # settles half-way points alike however the axes are stored
-    move = np.linalg.inv(grid.affine) @ nudge @ onto.affine
-    reversed_axes = np.ix_([2, 1, 0, 3], [2, 1, 0, 3])
-    return ndimage.affine_transform(
-        data.T, move[reversed_axes], output_shape=onto.shape[::-1], order=0, mode="grid-constant"
-    ).T
 
 
 def load_atlases(sources: Sequence[Any], options: Atlases, grid: Grid) -> list[Atlas]:

@@ -9,11 +9,12 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, from_matvec
 
 from lesionkit.data import limits
 from lesionkit.errors import InputError
 
+NUDGE = 1e-3  # mm; settles half-way points alike however the axes are stored
 SAME_PLACE = 0.05  # voxels; far above rounding noise and far below a real shift
 
 
@@ -75,10 +76,25 @@ class Grid:
     def world(self, voxels: np.ndarray) -> np.ndarray:
         return apply_affine(self.affine, self.indices(voxels))
 
+    def along(self, row: np.ndarray) -> np.ndarray:
+        """One row of an affine applied to all voxels. Axes that it ignores keep a length of 1."""
+        axes = zip(row[:3], np.ogrid[tuple(map(slice, self.shape))], strict=True)
+        return sum(
+            (step * own for step, own in axes if abs(step) > 1e-9), np.full((1, 1, 1), row[3])
+        )
+
+    def sample(self, data: np.ndarray, onto: "Grid") -> np.ndarray:
+        """`data` fills this grid. The value nearest to each voxel of another, or 0 outside."""
+        move = np.linalg.inv(self.affine) @ from_matvec(np.eye(3), np.full(3, NUDGE)) @ onto.affine
+        places = [
+            np.rint(onto.along(row)).clip(-1, side).astype(np.int16).T
+            for row, side in zip(move[:3], self.shape, strict=True)
+        ]
+        return np.pad(data, (0, 1))[tuple(places)].T
+
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The flat index of the voxel at each point in mm, or -1 outside the grid."""
-        # The nudge settles half-way points alike however the axes are stored.
-        index = np.rint(apply_affine(np.linalg.inv(self.affine), points + 1e-3)).astype(np.int64)
+        index = np.rint(apply_affine(np.linalg.inv(self.affine), points + NUDGE)).astype(np.int64)
         inside = ((index >= 0) & (index < self.shape)).all(axis=-1)
         return np.where(inside, index @ self.strides, -1)
 
@@ -120,7 +136,7 @@ class Grid:
         return self.headed(data.reshape(self.shape, order="F"), intent, parameters)
 
     def headed(self, data: Any, intent: str, parameters: tuple[float, ...] = ()) -> nib.Nifti1Image:
-        image = nib.Nifti1Image(data, self.affine)
+        image = nib.Nifti1Image(data, self.affine, dtype=data.dtype)  # or a stack would be read
         image.set_sform(self.affine, "mni")
         image.set_qform(self.affine, "mni")
         image.header.set_xyzt_units("mm")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from nibabel.affines import apply_affine
 from nibabel.orientations import apply_orientation, io_orientation
+from numba import njit
 
 from lesionkit.data.grid import Grid
 
@@ -74,18 +75,41 @@ class Mask:
 
     def box(self) -> tuple[np.ndarray, Grid]:
         """The smallest dense array that holds a mask that is not empty, and its grid."""
-        plane = self.grid.strides[2]
-        first, last = self.cuts[0] // plane, -(-self.cuts[-1] // plane)
-        lengths = np.diff(self.cuts, prepend=first * plane, append=last * plane)
-        slab = np.repeat(np.append(np.float32(0), self.levels), lengths)
-        slab = slab.reshape((*self.grid.shape[:2], -1), order="F")
-        shadow = (slab != 0).any(axis=2)
-        x, y = np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
-        data = slab[x[0] : x[-1] + 1, y[0] : y[-1] + 1]
-        return data, self.grid.window(np.array([x[0], y[0], first]), data.shape)
+        rows = _rows(self.cuts, self.levels, *self.grid.shape[:2])
+        low, high = rows[:3].min(axis=1), rows[[3, 1, 2]].max(axis=1) + 1
+        data = np.zeros(high - low, np.float32, order="F")
+        _paint(rows, self.levels, low, data.T)
+        return data, self.grid.window(low, data.shape)
+
+    def sampled(self, grid: Grid) -> np.ndarray:
+        """The nearest values at the voxels of any grid."""
+        data, box = self.box()
+        return box.sample(data, grid)
 
     def on(self, grid: Grid) -> "Mask":
         """The same mask on another grid of its lattice."""
         if self.empty or grid == self.grid:
             return Mask(grid, self.cuts, self.levels)
         return Mask.from_box(*self.box(), grid)
+
+
+@njit(cache=True, nogil=True)
+def _rows(cuts: np.ndarray, levels: np.ndarray, width: int, depth: int) -> np.ndarray:
+    """Runs, cut at the ends of rows. Each column has x, y, z, the last x, and the run."""
+    rows, count = np.empty((5, len(cuts) + (cuts[-1] - cuts[0]) // width + 1), np.int64), 0
+    for run in range(len(cuts) - 1):
+        start = cuts[run]
+        while levels[run] != 0 and start < cuts[run + 1]:
+            row, x = divmod(start, width)
+            length = min(cuts[run + 1] - start, width - x)
+            rows[0, count], rows[1, count], rows[2, count] = x, row % depth, row // depth
+            rows[3, count], rows[4, count] = x + length - 1, run
+            start, count = start + length, count + 1
+    return rows[:, :count]
+
+
+@njit(cache=True, nogil=True)
+def _paint(rows: np.ndarray, levels: np.ndarray, low: np.ndarray, planes: np.ndarray) -> None:
+    for row in range(rows.shape[1]):
+        for x in range(rows[0, row] - low[0], rows[3, row] - low[0] + 1):
+            planes[rows[2, row] - low[2], rows[1, row] - low[1], x] = levels[rows[4, row]]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lesionkit.data.atlas import Atlas, sample
+from lesionkit.data.atlas import Atlas
 from lesionkit.data.grid import Grid
 from lesionkit.data.images import EXTENSION, as_source, read_volume, stem_of
 from lesionkit.data.lesions import Lesions
@@ -46,7 +46,7 @@ def inside_of(image: Any, grid: Grid) -> np.ndarray:
     mask = mask.with_levels(mask.levels > 1e-4 * mask.levels.max(initial=0))
     if mask.empty or mask.grid.shares_lattice(grid):
         return mask.on(grid).voxels()[0]
-    return np.flatnonzero(sample(*mask.box(), grid).ravel(order="F"))
+    return np.flatnonzero(mask.sampled(grid).ravel(order="F"))
 
 
 def _region(name: str, atlases: Sequence[Atlas]) -> Place:

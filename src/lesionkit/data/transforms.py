@@ -83,9 +83,12 @@ def smooth(mask: Mask, fwhm: float) -> Mask:
 
 def side_loads(mask: Mask) -> tuple[float, float]:
     """The lesion's load left and right of x = 0 mm."""
-    voxels, values = mask.voxels()
-    x = mask.grid.world(voxels)[:, 0].round(3)
-    return float(values[x < 0].sum(dtype=float)), float(values[x > 0].sum(dtype=float))
+    if mask.empty:
+        return 0.0, 0.0
+    data, box = mask.box()
+    x = box.along(box.affine[0]).round(3)
+    loads = data.sum(axis=tuple(np.flatnonzero(np.equal(x.shape, 1))), keepdims=True, dtype=float)
+    return float(loads[x < 0].sum()), float(loads[x > 0].sum())
 
 
 def flip(mask: Mask) -> Mask:
@@ -94,9 +97,16 @@ def flip(mask: Mask) -> Mask:
     return Mask(grid, mask.cuts, mask.levels)
 
 
+def filled_slices(data: np.ndarray) -> list[np.ndarray]:
+    """Along each axis, the slices that hold anything but 0."""
+    filled = data != 0
+    shadow = filled.any(axis=2)
+    return [np.flatnonzero(x) for x in (shadow.any(1), shadow.any(0), filled.any(axis=(0, 1)))]
+
+
 def drawn_slices(data: np.ndarray) -> tuple[int, np.ndarray] | None:
     """The axis along which no two lesioned slices touch, and those slices."""
-    found = [np.flatnonzero(data.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    found = filled_slices(data)
     axes = [axis for axis in range(3) if len(found[axis]) > 1 and np.diff(found[axis]).min() > 1]
     return (axes[0], found[axes[0]]) if len(axes) == 1 else None
 

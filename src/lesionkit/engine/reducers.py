@@ -130,12 +130,13 @@ class Moments(Reducer):
 @njit(cache=True, nogil=True, fastmath=True)
 def _raise_maxima(values: np.ndarray, maxima: np.ndarray) -> None:
     last = len(values) - 1
-    for row in range(0, len(values), 4):
-        # Four rows at a time, as it is the stores that cost.
-        b, c, d = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+    for row in range(0, len(values), 8):  # several rows at a time, as it is the stores that cost
         for lane in range(len(maxima)):
-            four = max(values[row, lane], values[b, lane], values[c, lane], values[d, lane])
-            maxima[lane] = max(maxima[lane], four)
+            top = maxima[lane]
+            for step in range(8):  # an unsigned index lets this become vector instructions
+                value = values[np.uint64(min(row + step, last)), np.uint64(lane)]
+                top = value if value > top else top
+            maxima[lane] = top
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -134,7 +134,7 @@ def patterns(evidence: Evidence) -> Corrected:
 
 def rft(evidence: Evidence) -> Corrected:
     test, sides = evidence.test, 1 + evidence.options.two_sided
-    field = RandomField(test, evidence.lesions, evidence.voxels)
+    field = RandomField(test, evidence.lesions, evidence.voxels, evidence.options.n_jobs)
     heights = evidence.sided(test.raw if np.isfinite(test.df) else test.z)
     widths = " × ".join(f"{width:.1f}" for width in field.fwhm * evidence.lesions.grid.zooms)
     cut = field.threshold(evidence.options.alpha / sides)

@@ -8,17 +8,20 @@ from scipy import special
 from lesionkit.data.lesions import Lesions
 from lesionkit.inference.design import basis_of
 from lesionkit.inference.tests.base import Test
+from lesionkit.parallel import in_threads
 
 ROUGHNESS = 4 * np.log(2)  # the variance of the derivative of a field of unit FWHM
 
 
 class RandomField:
-    def __init__(self, test: Test, lesions: Lesions, voxels: np.ndarray) -> None:
+    def __init__(
+        self, test: Test, lesions: Lesions, voxels: np.ndarray, n_jobs: int | None = None
+    ) -> None:
         self.df = min(test.df, 1e7)
         inside = np.zeros(lesions.grid.size, bool)
         inside[voxels] = True
         inside = inside.reshape(lesions.grid.shape, order="F")
-        self.fwhm = _smoothness(test, lesions, voxels, inside)  # in voxels, along each axis
+        self.fwhm = _smoothness(test, lesions, voxels, inside, n_jobs)
         self.resels = _resels(inside, self.fwhm)
 
     def log_p(self, heights: np.ndarray) -> np.ndarray:
@@ -43,8 +46,10 @@ class RandomField:
         return np.minimum(np.maximum.accumulate(logs[::-1])[::-1], 0)
 
 
-def _smoothness(test: Test, lesions: Lesions, voxels: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """From the lesions' residuals under the model, each voxel's scaled to unit length."""
+def _smoothness(
+    test: Test, lesions: Lesions, voxels: np.ndarray, inside: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """FWHM in voxels along each axis, from the lesions' residuals, each voxel's at unit length."""
     design, features = test.design, test.features
     basis = basis_of(design.lesion_basis[:, 1:], design.score)
     fitted = features.sums(design.lesion_scale * basis)
@@ -52,18 +57,22 @@ def _smoothness(test: Test, lesions: Lesions, voxels: np.ndarray, inside: np.nda
     total = features.squares(weights)[:, 0]
     left = np.maximum(total - np.einsum("ij,ij->i", fitted, fitted), 1e-9 * total)
     ranks, indices = lesions.ranks(voxels), lesions.grid.indices(voxels)
-    df, fwhm = len(basis) - basis.shape[1], np.ones(3)
-    for axis, stride in enumerate(lesions.grid.strides):
+    df = len(basis) - basis.shape[1]
+
+    def fwhm(axis: int) -> float:
+        stride = lesions.grid.strides[axis]
         paired = inside.ravel(order="F").take(voxels + stride, mode="clip")
         paired &= indices[:, axis] < inside.shape[axis] - 1
-        if paired.any():
-            one, two = features.index[paired], features.index[ranks[voxels[paired] + stride]]
-            apart = lesions.distances(ranks, stride, weights[:, 0])[paired]
-            product = (total[one] + total[two] - apart) / 2
-            product -= sum(column[one] * column[two] for column in fitted.T)
-            variance = 2 * np.mean(1 - product / np.sqrt(left[one] * left[two]))
-            fwhm[axis] = np.sqrt(ROUGHNESS / max(variance * (df - 2) / max(df - 1, 1), 1e-6))
-    return fwhm
+        if not paired.any():
+            return 1.0
+        one, two = features.index[paired], features.index[ranks[voxels[paired] + stride]]
+        apart = lesions.distances(ranks, stride, weights[:, 0])[paired]
+        product = (total[one] + total[two] - apart) / 2
+        product -= sum(column[one] * column[two] for column in fitted.T)
+        variance = 2 * np.mean(1 - product / np.sqrt(left[one] * left[two]))
+        return np.sqrt(ROUGHNESS / max(variance * (df - 2) / max(df - 1, 1), 1e-6))
+
+    return np.array(list(in_threads(fwhm, range(3), n_jobs, "Smoothness")))
 
 
 def _resels(inside: np.ndarray, fwhm: np.ndarray) -> np.ndarray:

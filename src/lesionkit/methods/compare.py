@@ -7,7 +7,6 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from lesionkit.data.atlas import sample
 from lesionkit.data.grid import Grid
 from lesionkit.data.mask import Mask
 from lesionkit.errors import InputError, Problems
@@ -87,7 +86,7 @@ def _placed(subject: Subject, grid: Grid) -> Subject:
     def place(mask: Mask) -> Mask:
         if mask.empty or mask.grid.shares_lattice(grid):
             return mask.on(grid)
-        return Mask.from_box(sample(*mask.box(), grid), grid, grid)
+        return Mask.from_box(mask.sampled(grid), grid, grid)
 
     tested = place(subject.tested) if subject.tested else None
     components = list(map(place, subject.components))

@@ -45,7 +45,8 @@ class Fit:
     def cells(self) -> tuple[Cells, np.ndarray, np.ndarray]:
         sample, voxels = self.plan.study.sample, self.plan.study.voxels
         key = sample.lesions, voxels.tobytes()
-        return sample.cohort.remember("cells", key, lambda: cells_of(sample.lesions, voxels))
+        build = partial(cells_of, sample.lesions, voxels, self.options.n_jobs)
+        return sample.cohort.remember("cells", key, build)
 
     @cached_property
     def evidence(self) -> np.ndarray:

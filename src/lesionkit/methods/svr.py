@@ -129,7 +129,7 @@ def regression(
 def tune(study: Study, space: Space, options: Svr, training: np.ndarray) -> pd.DataFrame:
     lesions, voxels = study.sample.lesions, study.voxels
     overlaps = study.sample.cohort.remember(
-        "tested gram", (lesions, voxels.tobytes()), lambda: gram(lesions, voxels)
+        "tested gram", (lesions, voxels.tobytes()), lambda: gram(lesions, voxels, options.n_jobs)
     )
     totals = np.array([mask.at(voxels).sum(dtype=float) for mask in lesions.masks])
     # The grid is meant for lesions of unit norm.
@@ -165,7 +165,7 @@ def _validate(
 
     stats = account.evidence.observed[features.index]
     best = study.voxels[stats >= np.quantile(stats, 1 - BEST_SHARE)]
-    kernel = space.kernel(gamma, space.overlaps - gram(lesions, best))
+    kernel = space.kernel(gamma, space.overlaps - gram(lesions, best, study.options.n_jobs))
     without = Regression(features, space, kernel, machine.cost, machine.epsilon)
 
     voxel_of = np.empty(len(features), int)

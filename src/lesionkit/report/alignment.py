@@ -5,7 +5,6 @@ import io
 import numpy as np
 from matplotlib.figure import Figure
 
-from lesionkit.data.atlas import sample
 from lesionkit.data.grid import Grid
 from lesionkit.data.template import template
 
@@ -13,7 +12,7 @@ from lesionkit.data.template import template
 def alignment_png(scan: np.ndarray, lesion: np.ndarray, grid: Grid) -> bytes:
     """Three planes through the middle of the brain, and three through the lesion."""
     anatomy, own = template()
-    scan, lesion = (sample(x.astype("f4"), grid, own) for x in (scan, lesion))
+    scan, lesion = (grid.sample(x.astype("f4"), own) for x in (scan, lesion))
     middle = np.array([92, 116, 88])
     centre = [np.count_nonzero(lesion, axis=others).argmax() for others in ((1, 2), (0, 2), (0, 1))]
     figure = Figure((11, 2.1), facecolor="black")

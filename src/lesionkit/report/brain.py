@@ -12,9 +12,9 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from lesionkit.data.atlas import sample
 from lesionkit.data.grid import Grid
 from lesionkit.data.template import template
+from lesionkit.data.transforms import filled_slices
 from lesionkit.page import Layer
 
 N_SLICES = 8
@@ -34,17 +34,14 @@ def upright(image: nib.Nifti1Image) -> np.ndarray:
         corner = np.rint(around.to(whole)[:3, 3]).astype(int)
         low, high = corner.clip(0, whole.shape), (corner + around.shape).clip(0, whole.shape)
         if (high > low).all():
-            part = sample(data[box], source, whole.window(low, high - low))
+            part = source.sample(data[box], whole.window(low, high - low))
             volume[tuple(map(slice, low, high))] = np.nan_to_num(part, posinf=0, neginf=0)
     return volume
 
 
 def bounds(data: np.ndarray) -> tuple[slice, ...]:
     """The smallest box that holds all but zeros; empty if there are only zeros."""
-    filled = data != 0
-    shadow = filled.any(axis=2)
-    used = [np.flatnonzero(x) for x in (shadow.any(1), shadow.any(0), filled.any(axis=(0, 1)))]
-    return tuple(slice(own[0], own[-1] + 1) for own in used if len(own))
+    return tuple(slice(own[0], own[-1] + 1) for own in filled_slices(data) if len(own))
 
 
 @dataclass
@@ -107,7 +104,7 @@ def glass(painted: Painted) -> Figure:
     figure.subplots_adjust(0, 0.17, 1, 1, 0)
     for axis, axes in enumerate(panels):
         high, low, depth = volume.max(axis).T, volume.min(axis).T, anatomy.mean(axis).T
-        middle = np.take(anatomy, (90, 118, 82)[axis], axis).T / 255
+        middle = np.moveaxis(anatomy, axis, 0)[(90, 118, 82)[axis]].T / 255
         backdrop = np.where(middle > 0, 0.72 + 0.28 * middle, np.where(depth > 1, 0.96, 1))
         axes.imshow(painted.over(backdrop[..., None], np.where(high >= -low, high, low)), **_PIXELS)
         axes.contour(depth, [1], colors="0.25", linewidths=0.7)

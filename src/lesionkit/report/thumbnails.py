@@ -25,10 +25,11 @@ def thumbnail(mask: Mask) -> bytes:
     centre = cells[np.abs(cells - np.median(cells, axis=0)).sum(axis=1).argmin()]
     views = []
     for axis in (2, 1, 0):
-        view = np.take(anatomy, centre[axis], axis)[..., None].repeat(3, axis=2)
-        shadow = tuple(np.delete(cells, axis, axis=1).T)
+        view = np.moveaxis(anatomy, axis, 0)[centre[axis], ..., None].repeat(3, axis=2)
+        shadow = np.zeros(view.shape[:2], bool)
+        shadow[tuple(np.delete(cells.T, axis, axis=0))] = True
         view[shadow] = view[shadow] // 2 + (127, 80, 0)
-        plane = np.insert(np.argwhere(view[..., 0] > view[..., 2]), axis, centre[axis], axis=1)
+        plane = np.insert(np.argwhere(shadow), axis, centre[axis], axis=1)
         hit = mask.at(mask.grid.nearest(plane * STEP + grid.affine[:3, 3])) > 0
         view[tuple(np.delete(np.vstack([plane[hit], centre]), axis, axis=1).T)] = 255, 30, 30
         spare = grid.shape[1] - view.shape[1]

@@ -13,7 +13,6 @@ from typing import Any, get_args, get_origin
 import cloudpickle
 import numpy as np
 
-from lesionkit.data.atlas import sample
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.grid import Grid
 from lesionkit.errors import InputError, Problems, listing
@@ -134,7 +133,7 @@ def _outline_of(maps: dict, grid: Grid) -> Outline:
         if image is None:
             raise ValueError("A method's result needs the map “thresholded”.")
         data, own = np.nan_to_num(np.asarray(image.dataobj)), Grid.of(image.shape, image.affine)
-        return (data if own == grid else sample(data, own, grid)).ravel("F")
+        return (data if own == grid else own.sample(data, grid)).ravel("F")
 
     stat = ("stat", "thresholded")
     voxels = np.flatnonzero(values("mask", *stat))

@@ -13,6 +13,8 @@ from numba import njit
 
 from lesionkit.data.grid import Grid
 from lesionkit.data.lesions import Lesions
+from lesionkit.data.mask import Mask
+from lesionkit.parallel import in_threads
 
 CELL_MM = 2
 FULL = 255  # a cell that is tested and lesioned throughout
@@ -30,7 +32,9 @@ class Cells(NamedTuple):
     steps: np.ndarray  # a cell's sides in mm
 
 
-def cells_of(lesions: Lesions, voxels: np.ndarray) -> tuple[Cells, np.ndarray, np.ndarray]:
+def cells_of(
+    lesions: Lesions, voxels: np.ndarray, n_jobs: int | None = None
+) -> tuple[Cells, np.ndarray, np.ndarray]:
     """The cells, the cell of each voxel, and the matrix from a shape's centre to the world."""
     # In RAS order and from the first tested voxel, so that it does not matter how masks are stored.
     grid = lesions.grid
@@ -46,11 +50,15 @@ def cells_of(lesions: Lesions, voxels: np.ndarray) -> tuple[Cells, np.ndarray, n
     cell_at = np.full(grid.size, len(places), np.int32)
     cell_at[voxels] = index
     running = np.zeros((len(places) + 1, len(lesions)), np.uint16)
-    for patient, mask in enumerate(lesions.masks):
+
+    def loads(mask: Mask) -> np.ndarray:
         where, values = mask.voxels()
-        hit, which = np.unique(cell_at[where], return_inverse=True)
-        loads = np.rint(np.bincount(which, values) * FULL / sides.prod())
-        running[hit[hit < len(places)] + 1, patient] = loads[hit < len(places)]
+        sums = np.bincount(cell_at[where], values, len(places) + 1)[:-1]
+        return np.rint(sums * FULL / sides.prod())
+
+    for patient, own in enumerate(in_threads(loads, lesions.masks, n_jobs, "Cells")):
+        hit = np.flatnonzero(own)
+        running[hit + 1, patient] = own[hit]
     _accumulate(running)
     sizes = np.append(0, np.cumsum(np.rint(np.bincount(index) * FULL / sides.prod())))
     ranks = np.searchsorted(places, np.arange(box.prod())).astype(np.int32).reshape(box[::-1])

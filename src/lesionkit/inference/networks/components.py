@@ -11,6 +11,8 @@ from lesionkit.progress import progress
 STARTS = 30
 MOST_COMPONENTS = 30  # for the knee, which lies ever further out in larger cohorts
 ROUGH_VOXELS = 2000  # each start finds its optimum on this many, which is then refined on all
+HEAD_START = 10  # cheap steps of FastICA, which halve those of Infomax
+LEAST_CURVATURE = 0.1  # with picard's 0.01, most steps overshoot and are tried again
 SAME_OPTIMUM = 0.01  # cross-ISI
 
 
@@ -77,17 +79,19 @@ def _most_consistent(
     runs = []
     starts = np.linalg.qr(rng.normal(size=(STARTS, order, order)))[0]
     for start in starts if quiet else progress(starts, STARTS, "ICA"):
-        rough = _infomax(some, 2 * start, 1e-3)
+        rough = _infomax(some, start, tol=1e-3, fastica_it=HEAD_START)
         known = [fine for inverse, fine in optima if isi(rough @ inverse) < SAME_OPTIMUM]
         if not known:
-            optima.append((np.linalg.inv(rough), _infomax(white, rough, 1e-4)))
+            optima.append((np.linalg.inv(rough), _infomax(white, rough, tol=1e-4)))
         runs.append(known[0] if known else optima[-1][1])
     cross = isi(np.array(runs)[:, None] @ np.linalg.inv(runs)).sum(axis=1) / (STARTS - 1)
     return runs[int(cross.argmin())].copy(), float(cross.min())
 
 
-def _infomax(white: np.ndarray, start: np.ndarray, tolerance: float) -> np.ndarray:
+def _infomax(white: np.ndarray, start: np.ndarray, **settings: float) -> np.ndarray:
     # A run that stalls is simply less consistent with the others.
     warnings.filterwarnings("ignore", "Picard did not converge")
     plain = dict.fromkeys(("ortho", "extended", "whiten", "centering", "check_fun"), False)
-    return picard(white, Logistic(), w_init=start, tol=tolerance, **plain)[1]
+    return picard(white, Logistic(), w_init=start, lambda_min=LEAST_CURVATURE, **plain, **settings)[
+        1
+    ]

@@ -10,10 +10,10 @@ from numba import njit
 from scipy import sparse
 
 from lesionkit.data.rest.store import UNIT, Person, Store, read_person
+from lesionkit.engine.features import LANES, TILE
 from lesionkit.parallel import in_threads
 
 LARGEST_R = 0.9999  # a lesion of one voxel correlates perfectly with that voxel
-TILE = 1024
 TILES_A_TASK = 4
 
 
@@ -38,9 +38,11 @@ def connectivity(store: Store, shares: sparse.csr_array, n_jobs: int | None) -> 
 
     def add(person: Person, seeds: np.ndarray, count: int, start: int) -> None:
         for first in range(start, min(start + TILES_A_TASK * TILE, len(store.brain)), TILE):
-            values = seeds @ person.series[first : first + TILE].astype(np.float32).T
-            _odds(values.ravel())
-            _update(np.log(values, out=values), count, first, means, squares)
+            series = person.series[first : first + TILE].astype(np.float32).T
+            for top in range(0, len(seeds), LANES):  # few enough to stay in the processor's cache
+                values = seeds[top : top + LANES] @ series
+                _odds(values.ravel())
+                _update(np.log(values, out=values), count, first, means[top:], squares[top:])
 
     starts = range(0, len(store.brain), TILES_A_TASK * TILE)
     for count, (person, seeds) in enumerate(in_threads(read, store.people, 1, "People"), 1):

@@ -18,7 +18,7 @@ import pandas as pd
 from lesionkit.data.ids import BIDS_LABEL
 from lesionkit.data.images import EXTENSION, checksum, files_of, stem_of
 from lesionkit.errors import InputError, Problems, counted, listing
-from lesionkit.folder import SUMMARY, check_folder, files_listed
+from lesionkit.folder import SUMMARY, alone_in, check_folder, files_listed
 from lesionkit.methods.clinic.form import Form
 from lesionkit.methods.clinic.patient import LEAST_QUALITY, LESION, PICTURE, RECORD, Job
 from lesionkit.methods.clinic.volumes import Volume
@@ -78,10 +78,11 @@ def normalize(
         lambda x: _register(jobs[x], inputs[x], folder / PATIENTS / x), due, workers, "Patients"
     )
     faults = dict(zip(due, stops, strict=True)) | refused
-    records = _records(folder) | {name: {"reason": str(own)} for name, own in faults.items() if own}
-    result = _result(dict(sorted(records.items())), folder)
-    result = recorded(result, "normalize", chosen, started, scan, lesion)
-    result.save(folder, overwrite=True, report=report)
+    stopped = {name: {"reason": str(own)} for name, own in faults.items() if own}
+    with alone_in(folder, "gathering"):  # or a run that ends meanwhile would lose its patients
+        result = _result(dict(sorted((_records(folder) | stopped).items())), folder)
+        result = recorded(result, "normalize", chosen, started, scan, lesion)
+        result.save(folder, overwrite=True, report=report)
     return result
 
 

@@ -23,8 +23,9 @@ def check_size(study: Study) -> Study:
 
 
 def space_of(study: Study) -> Space:
-    lesions = study.sample.lesions
-    return Space(study.sample.cohort.remember("gram", lesions, lambda: gram(lesions)), study.design)
+    lesions, cohort = study.sample.lesions, study.sample.cohort
+    overlaps = cohort.remember("gram", lesions, lambda: gram(lesions, None, study.options.n_jobs))
+    return Space(overlaps, study.design)
 
 
 def univariate_correlation(machine: Machine) -> float:

@@ -22,7 +22,7 @@ from lesionkit.data.rest.series import BAND_HZ, Cleaning, moving, read_series, s
 from lesionkit.data.template import in_brain
 from lesionkit.data.transforms import isotropic
 from lesionkit.errors import InputError, Problems, counted, listing
-from lesionkit.folder import REPORT, check_folder
+from lesionkit.folder import REPORT, alone_in, check_folder
 from lesionkit.inference.networks.connectivity import degree
 from lesionkit.methods.common.command import recorded
 from lesionkit.options.networks import Connectome
@@ -59,15 +59,28 @@ def connectome(
     started, chosen, folder = time.perf_counter(), Connectome(**options), Path(out).expanduser()
     check_folder(folder, overwrite, (REPORT, "mask.nii.gz", "degree.nii.gz", "people.tsv"))
     build = _plan(scans, chosen)
+    (folder / store.PEOPLE).mkdir(parents=True, exist_ok=True)
+    with alone_in(folder, "building"):  # or each of two runs would clear away the other's people
+        check_folder(folder, overwrite)
+        result = _built(build, folder, chosen.n_jobs)
+        result = recorded(result, "connectome", chosen, started, scans)
+        result.save(folder, overwrite=overwrite, report=report)
+        for path in (folder / store.PEOPLE).iterdir():
+            ours = re.fullmatch(r"person-[0-9a-f]{24}\.npy", path.name)
+            if ours and path.name not in result.summary["people"]:  # of an earlier build
+                path.unlink()
+    return result
+
+
+def _built(build: Build, folder: Path, n_jobs: int | None) -> Result:
     runs = [run for own in build.people.values() for run in own]
     log.info("Found %s of %d people.", counted(len(runs), "run"), len(build.people))
-    (folder / store.PEOPLE).mkdir(parents=True, exist_ok=True)
     affordable = int(MEMORY / max(4 * run.grid.size * run.n_volumes for run in runs))
-    workers = max(min(count_workers(chosen.n_jobs), affordable), 1)
+    workers = max(min(count_workers(n_jobs), affordable), 1)
     add = partial(_add_person, build, folder / store.PEOPLE)
     paths, checksums = zip(*in_threads(add, list(build.people), workers, "People"), strict=True)
     table, brain = _shared_brain(build, paths)
-    strengths = degree(paths, brain, chosen.n_jobs)
+    strengths = degree(paths, brain, n_jobs)
     maps = {"mask": build.grid.image(brain, 1), "degree": build.grid.image(brain, strengths)}
 
     size = sum(path.stat().st_size for path in paths)
@@ -92,13 +105,7 @@ def connectome(
         ]
     }
     page = Page("Connectome", finding, lambda: sections, cautions, methods)
-    result = Result(maps, {"people": table}, figures, page)
-    result = recorded(result, "connectome", chosen, started, scans)
-    result.save(folder, overwrite=overwrite, report=report)
-    for path in set((folder / store.PEOPLE).iterdir()) - set(paths):
-        if re.fullmatch(r"person-[0-9a-f]{24}\.npy", path.name):  # of an earlier build
-            path.unlink()
-    return result
+    return Result(maps, {"people": table}, figures, page)
 
 
 def _plan(scans: Scans, options: Connectome) -> Build:

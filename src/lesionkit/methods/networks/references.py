@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lesionkit.data.atlas import Atlas, load_atlases, sample
+from lesionkit.data.atlas import Atlas, load_atlases
 from lesionkit.data.grid import Grid
 from lesionkit.data.images import EXTENSION, as_source, read_volume, stem_of
 from lesionkit.data.places import find_place
@@ -57,5 +57,5 @@ def _from_map(given: Any, options: Iclm, grid: Grid, voxels: np.ndarray) -> Refe
             f"The reference {name} looks like an atlas. Name one label, as in "
             f"FILE:{levels[-1]:.0f}, or give --reference-threshold."
         )
-    reference = Reference(name, sample(*image.box(), grid).ravel("F")[voxels].astype(float), None)
+    reference = Reference(name, image.sampled(grid).ravel("F")[voxels].astype(float), None)
     return replace(reference, cut=options.reference_threshold) if len(levels) > 1 else reference
