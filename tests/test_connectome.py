@@ -1,6 +1,8 @@
 """Building a store from scans as people have them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -58,6 +60,14 @@ def test_the_store_keeps_correlations_and_their_degree(run, scans, tmp_path):
     opened = lk.load_result(tmp_path / "store")
     degree = flat(opened.maps["degree"])[flat(opened.maps["mask"]) > 0]
     assert np.allclose(degree, (np.mean(expected, axis=0).sum(axis=1) - 1) / 143, atol=1e-4)
+
+
+def test_of_two_builds_into_one_folder_one_stays_whole(scans, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        own = partial(lk.connectome, out=tmp_path / "store", overwrite=True, report=False)
+        builds = [pool.submit(own, scans, resample=mm) for mm in (4, 5, 6, 8)]
+    people = [build.result().summary["people"] for build in builds]
+    assert [path.name for path in Store.open(tmp_path / "store").people] in people
 
 
 def test_the_brain_is_what_varies_in_every_scan_inside_the_mask(scans, tmp_path):

@@ -76,7 +76,9 @@ def test_the_likelihoods_equal_statsmodels_and_scipy(synthetic):
 def test_without_information_the_chain_gives_the_prior(laid_out, synthetic):
     scores = model.scores_of(design_of(synthetic, synthetic.table.noise.to_numpy()), np.ones(70))
     blank = scores._replace(score=0 * scores.score, along=0 * scores.along)
-    states = np.vstack([chain.run_chain(laid_out[0], blank, 10_000, [x]) for x in range(40)])
+    states = np.vstack(
+        [chain.run_chain(laid_out[0], blank, 10_000, [x], np.zeros(1, bool)) for x in range(40)]
+    )
     counts = np.bincount(states[:, model.RULE, model.COUNT].astype(int))[1:] / len(states)
     assert counts == pytest.approx(0.5 ** np.arange(5) / 1.9375, abs=0.04)
     assert states[:, 0, :3].mean(axis=0) == pytest.approx(laid_out[0].points.mean(axis=0), abs=2)

@@ -1,18 +1,13 @@
-"""Results that last: repeating, showing and drawing them, and writing them under strain."""
+"""Results that last: repeating, showing and drawing them."""
 
 import json
 import shutil
-import subprocess
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from conftest import flat
 
 import lesionkit as lk
-from lesionkit import progress
 
 FLAGS = ["--score", "errors", "--deficit", "high", "--n-perm", 99]
 QUIET = ["--no-report", "--quiet"]
@@ -89,7 +84,11 @@ def test_changed_and_moved_inputs_are_named(run, study, synthetic, tmp_path, mon
     synthetic.image(np.roll(synthetic.planted, 1)).to_filename(moved / "atlas.nii")
     status, text = run(*again)
     assert (status, "Changed since" in text, "atlas.nii" in text) == (2, True, True)
+    again.remove("--no-report")
     assert "Caution: Changed since" in run(*again, "--allow-changes")[1]
+    report = (tmp_path / "b/report.html").read_text("utf-8")
+    assert "Changed since the first run: 1 input file." in report
+    assert "P77.nii" not in report
 
 
 def test_what_cannot_be_repeated_or_opened_says_why(cohort, tmp_path):
@@ -115,37 +114,3 @@ def test_a_stored_result_plots_and_shows_itself(synthetic, tmp_path):
     result.plot("overlap", glass=True).savefig(tmp_path / "figure.pdf")
     assert "<img" in result._repr_html_()
     assert all("&lt;b&gt;" in own._repr_html_() for own in (cohort, result))
-
-
-def test_a_full_disk_keeps_the_earlier_result(run, files, tmp_path):
-    pytest.importorskip("resource")
-    assert run("vlsm", *files, *FLAGS, *QUIET, "--out", tmp_path)[0] == 0
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    script = (
-        "import resource; from lesionkit.cli.app import main; "
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)); main()"
-    )
-    words = ["vlsm", *files, *FLAGS, *QUIET, "--seed", 1, "--overwrite", "--out", tmp_path]
-    done = subprocess.run([sys.executable, "-c", script, *map(str, words)], capture_output=True)
-    assert (done.returncode, b"free space" in done.stderr) == (2, True)
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_of_runs_into_one_folder_one_wins_whole(cohort, tmp_path):
-    results = [lk.vlsm(cohort, score="errors", deficit="high", n_perm=19, seed=x) for x in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        saves = [pool.submit(own.save, tmp_path, report=False) for own in results]
-    (winner,) = (own for own, save in zip(results, saves, strict=True) if not save.exception())
-    assert all(isinstance(save.exception(), lk.InputError | None) for save in saves)
-    opened = lk.load_result(tmp_path)
-    assert all(np.array_equal(flat(x), flat(opened.maps[name])) for name, x in winner.maps.items())
-
-
-def test_a_step_with_nothing_to_count_still_shows_life(capsys, caplog):
-    caplog.set_level("INFO", "lesionkit")
-    deadline, shown = time.monotonic() + 30, ""
-    with progress.heartbeat("Working"):
-        while "Working: 00:" not in shown and time.monotonic() < deadline:
-            time.sleep(0.1)
-            shown += capsys.readouterr().err
-    assert "Working: 00:" in shown

@@ -25,9 +25,16 @@ def count_workers(n_jobs: int | None) -> int:
 
 
 def in_threads(
-    work: Callable[[Item], Done], items: Sequence[Item], n_jobs: int | None, label: str
+    work: Callable[[Item], Done],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    label: str,
+    stop: Callable[[], object] = lambda: None,
 ) -> Iterator[Done]:
-    """Yield `work(item)` in order, holding only a few results at a time."""
+    """Yield `work(item)` in order, holding only a few results at a time.
+
+    A thread cannot be interrupted, so work that takes long needs a `stop` that ends it.
+    """
     workers = count_workers(n_jobs)
 
     def results(pool: ThreadPoolExecutor) -> Iterator[Done]:
@@ -42,7 +49,8 @@ def in_threads(
         try:
             yield from progress(results(pool), len(items), label)
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            stop()
 
 
 def in_processes(

@@ -24,6 +24,10 @@ from lesionkit.version import __version__
 
 ANALYSIS, INPUT, OUTPUT = map(Group.create_ordered, ("Analysis", "Reading the input", "Output"))
 SEVERAL_WORDS = ("at", "versus", "moved")
+STOPPED = (
+    "Stopped. Finished results are kept. If you repeat it, a simulation, “connectome” or "
+    "“normalize” goes on from here."
+)
 FIRST = ("connectome", "methods", "score", "deficit", "covariates", "effect", "at")
 
 
@@ -62,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except CycloptsError:
         sys.exit(2)
     except KeyboardInterrupt:
-        _stop("Stopped. Finished results are as they were.", 130)
+        _stop(STOPPED, 130)
     except InputError as error:
         _stop(f"Error: {error}", 2)
     except OSError as error:

@@ -5,10 +5,12 @@ import logging
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from joblib.externals.loky import ProcessPoolExecutor, as_completed
+import cloudpickle
+from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from lesionkit.errors import InputError
@@ -63,12 +65,17 @@ def _run(task: Task, indices: list[int], options: Lab, threads: bool) -> Finishe
     elif workers < 2:
         yield from progress(((x, _quietly(task, x)) for x in indices), len(indices), label)
     else:
-        pool = ProcessPoolExecutor(workers, initializer=hold, initargs=("", task))
-        try:
-            finished = as_completed([pool.submit(replicate, "", index) for index in indices])
-            yield from progress((future.result() for future in finished), len(indices), label)
-        finally:
-            pool.shutdown(kill_workers=True)
+        pool = ProcessPoolExecutor(
+            workers, initializer=hold, initargs=("", cloudpickle.dumps(task))
+        )
+
+        # A few at a time: loky's pool fails with a traceback if it is stopped with a long queue.
+        def finished(index: int) -> tuple[int, Any]:
+            return pool.submit(replicate, "", index).result()
+
+        stop = partial(pool.shutdown, kill_workers=True)
+        pool.submit(int)  # starts the workers from this thread, which can be interrupted
+        yield from in_threads(finished, indices, workers, label, stop)
 
 
 def _on_cluster(task: Task, indices: list[int], address: str) -> Finished:
@@ -81,12 +88,12 @@ def _on_cluster(task: Task, indices: list[int], address: str) -> Finished:
         """Reaches each worker once, also one that joins later."""
 
         def setup(self, worker: Any) -> None:
-            hold(name, task)
+            hold(name, packed)
 
         def teardown(self, worker: Any) -> None:
             release(name)
 
-    name = f"lesionkit-{uuid.uuid4().hex}"
+    name, packed = f"lesionkit-{uuid.uuid4().hex}", cloudpickle.dumps(task)
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -101,10 +108,11 @@ def _on_cluster(task: Task, indices: list[int], address: str) -> Finished:
             client.unregister_worker_plugin(name)
 
 
-def hold(name: str, task: Task) -> None:
+def hold(name: str, task: bytes) -> None:
+    """As bytes, the task is handed over before a worker's slow imports, so all start at once."""
+    _held[name] = cloudpickle.loads(task)
     threadpool_limits(1)
     log.setLevel(logging.ERROR)
-    _held[name] = task
 
 
 def release(name: str) -> None:

@@ -18,12 +18,14 @@ KEPT = 40  # states from each chain
 UNCHANGED, REFUSED = -1, -2  # in place of the region that a move changes
 
 
-def run_chain(cells: Cells, scores: Scores, steps: int, seed: list[int]) -> np.ndarray:
+def run_chain(
+    cells: Cells, scores: Scores, steps: int, seed: list[int], stop: np.ndarray
+) -> np.ndarray:
     """States from the second half. In the first, the data are brought in gradually."""
     n, width = len(scores.score), max(SIZE, len(scores.terms)) + 1
     states, work = np.zeros((KEPT + 2, BASE + 1, width)), np.zeros((MOST + 4, n), np.float32)
     states[-1, RULE, :5], states[-1, BASE, :2] = (1, model.POOLED, 0, 0.3, -1), (0.7, -2)
-    _run(cells, scores, steps, np.random.default_rng(seed), states, work, span_buffer(cells))
+    _run(cells, scores, steps, np.random.default_rng(seed), states, work, span_buffer(cells), stop)
     return states[:KEPT]
 
 
@@ -36,6 +38,7 @@ def _run(
     states: np.ndarray,
     work: np.ndarray,
     spans: np.ndarray,
+    stop: np.ndarray,
 ) -> None:
     state, trial, best = states[-1], states[-2], -1e30
     loads, before, deficits, spared, tried = work[:MOST], work[-4], work[-3], work[-2], work[-1]
@@ -44,6 +47,8 @@ def _run(
     model.find_spared(state, scores, spared)
     every, coldest = steps // 2 // KEPT, min(15 / len(deficits), 1)
     for step in range(steps):
+        if stop[0]:
+            return
         _copy(state.ravel(), trial.ravel())
         count, own = int(state[RULE, COUNT]), spared
         if scores.yes_no and step % 8 == 0:

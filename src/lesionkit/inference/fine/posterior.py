@@ -39,10 +39,12 @@ class Posterior:
         cls, cells: Cells, design: Design, steps: int, seed: int, n_jobs: int | None
     ) -> "Posterior":
         def sampled(precision: np.ndarray, chains: range) -> "Posterior":
-            scores = model.scores_of(design, precision)
-            runs = in_threads(
-                lambda x: run_chain(cells, scores, steps, [seed, x]), chains, n_jobs, "Chains"
-            )
+            scores, stop = model.scores_of(design, precision), np.zeros(1, bool)
+
+            def chain(number: int) -> np.ndarray:
+                return run_chain(cells, scores, steps, [seed, number], stop)
+
+            runs = in_threads(chain, chains, n_jobs, "Chains", lambda: stop.fill(True))
             return cls(cells, design, scores, np.vstack(list(runs)))
 
         precision = np.ones(len(design.score))

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -74,9 +75,12 @@ def normalize(
     workers = count_workers(chosen.n_jobs or MOST_AT_ONCE)
     log.info("Registering %s, a few minutes each.", counted(len(due), "patient"))
     (folder / PATIENTS).mkdir(parents=True, exist_ok=True)
-    stops = in_threads(
-        lambda x: _register(jobs[x], inputs[x], folder / PATIENTS / x), due, workers, "Patients"
-    )
+    stop = threading.Event()
+
+    def register(name: str) -> str:
+        return _register(jobs[name], inputs[name], folder / PATIENTS / name, stop)
+
+    stops = in_threads(register, due, workers, "Patients", stop.set)
     faults = dict(zip(due, stops, strict=True)) | refused
     stopped = {name: {"reason": str(own)} for name, own in faults.items() if own}
     with alone_in(folder, "gathering"):  # or a run that ends meanwhile would lose its patients
@@ -158,17 +162,23 @@ def _check_room(folder: Path, due: list[str], earlier: dict[str, Record], overwr
         )
 
 
-def _register(job: Job, inputs: Any, home: Path) -> str:
+def _register(job: Job, inputs: Any, home: Path, stop: threading.Event) -> str:
     """In a process of its own, so that a crash costs one patient. Returns what stopped it."""
     # ANTs repeats itself only on one thread, and takes a seed of 0 as none.
     steady = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1", "ANTS_RANDOM_SEED": str(job.seed + 1)}
     with tempfile.TemporaryDirectory(prefix=".lesionkit-", dir=home.parent) as folder:
         (stage := Path(folder, "new")).mkdir()
         words = [sys.executable, "-m", Job.__module__, json.dumps(asdict(job)), "."]
-        done = subprocess.run(words, cwd=stage, env=os.environ | steady, capture_output=True)
-        if done.returncode:
-            last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            return f"the registration stopped ({last or done.returncode})"
+        with (log_file := Path(folder, "log")).open("wb") as file:
+            process = subprocess.Popen(
+                words, cwd=stage, env=os.environ | steady, stdout=file, stderr=file
+            )
+        while process.poll() is None:
+            if stop.wait(0.1):
+                process.kill()
+        if process.returncode:
+            last = log_file.read_text(errors="replace").strip().rpartition("\n")[2]
+            return f"the registration stopped ({last or process.returncode})"
         record = json.loads((stage / RECORD).read_bytes()) | {"inputs": inputs}
         (stage / RECORD).write_text(json.dumps(record, indent=2))
         _move_in(stage, home)
