@@ -4,6 +4,7 @@ python benchmarks/normalize.py
 """
 
 import resource
+import runpy
 import tempfile
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from common import CHRONIC, header, row
 import lesionkit as lk
 from lesionkit.data.images import read_volume
 from lesionkit.data.template import template
-from lesionkit.simulation.heads import synthetic_scan
 
+synthetic_scan = runpy.run_path(Path(__file__).parents[1] / "tests/heads.py")["synthetic_scan"]
 THIN, THICK = (1, 1, 1), (1, 1, 5)
 SCANS = [("t1", THIN)] * 6 + [(name, THICK) for name in ("t2", "flair", "b0", "ct")]
 BOTH_WAYS = 4  # the first scans are also registered with the lesion filled

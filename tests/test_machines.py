@@ -11,7 +11,7 @@ from test_permutations import left_over
 import lesionkit as lk
 from lesionkit.data.sample import choose_sample
 from lesionkit.engine.gram import gram
-from lesionkit.inference.machines import validation
+from lesionkit.inference import validation
 from lesionkit.simulation.scores import counts
 
 BASE = {"score": "errors", "deficit": "high", "n_perm": 199}

@@ -6,12 +6,12 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from heads import synthetic_scan
 
 import lesionkit as lk
 from lesionkit.data.template import template
 from lesionkit.methods.clinic import normalize
 from lesionkit.methods.clinic.volumes import Volume, likeness
-from lesionkit.simulation.heads import synthetic_scan
 
 CENTRE = np.array([-42, -20, 20])
 needs_ants = pytest.mark.skipif(not find_spec("ants"), reason="needs lesionkit[normalize]")

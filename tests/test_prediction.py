@@ -74,6 +74,25 @@ def test_a_stored_model_predicts_new_patients_on_any_grid(run, files, synthetic,
     assert np.allclose(new[["predicted", "low", "high"]], expected, atol=0.01)
     assert np.corrcoef(new.predicted, table.errors[~known])[0, 1] > 0.6
 
+    # Patients who were in training do not count towards the accuracy.
+    summary = lk.predict_apply(model, synthetic.cohort()).summary
+    errors = table.errors[~known]
+    assert summary["n_checked"] == len(errors)
+    assert summary["r"] == pytest.approx(np.corrcoef(expected[:, 0], errors)[0, 1], abs=1e-3)
+    assert summary["mae"] == pytest.approx(np.abs(expected[:, 0] - errors).mean(), abs=0.01)
+    spoilt = lk.predict_apply(model, synthetic.cohort({"errors": "many"})).summary
+    assert ("r" in spoilt, "unfit to check" in spoilt["cautions"][-1]) == (False, True)
+
+
+@pytest.mark.parametrize("options", [{"score": "errors", "cutoff": 11}, {"score": "aphasia"}])
+def test_a_yes_no_model_is_checked_on_new_patients(synthetic, options):
+    impaired = synthetic.table.errors > 11
+    columns = {"aphasia": np.where(impaired, "yes", "no")}
+    model = lk.predict_fit(synthetic.cohort(columns, slice(45)), **options)
+    result = lk.predict_apply(model, synthetic.cohort(columns, slice(45, None)))
+    chances = result.tables["predictions"].probability
+    assert result.summary["auc"] == pytest.approx(roc_auc_score(impaired[45:], chances))
+
 
 def test_a_lesion_unlike_the_training_ones_is_marked(synthetic, fitted):
     usual = synthetic.dense[np.argsort(synthetic.volumes)[50]]

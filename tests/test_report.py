@@ -136,3 +136,11 @@ def test_every_citation_has_a_reference():
     source = re.sub(r'"\s+f?"', "", source)
     cited = set(re.findall(r"[A-Z]\w+(?: et al\.| & \w+)?, (?:19|20)\d\d", source))
     assert cited <= set(REFERENCES)
+
+
+def test_no_part_of_a_name_passes_for_a_kind_of_note(synthetic):
+    rows = dict(zip(synthetic.table.id, synthetic.dense, strict=True))
+    rows |= dict.fromkeys(["Doe; Jane", "Roe; Rick"], synthetic.planted)
+    cohort = lk.load_cohort({name: synthetic.image(row) for name, row in rows.items()})
+    (caution,) = lk.power(cohort, effect=1, n_perm=99).summary["cautions"][1:]
+    assert caution.endswith("patients.tsv: identical mask (2).")

@@ -91,6 +91,12 @@ def test_changed_and_moved_inputs_are_named(run, study, synthetic, tmp_path, mon
     assert "P77.nii" not in report
 
 
+def test_any_collection_of_maps_is_recorded(study):
+    shutil.copy("atlas.nii", "other.nii")
+    summary = lk.compare({1: "atlas.nii", 2: "other.nii"}.values()).summary
+    assert (summary["inputs"], len(summary["checksums"])) == ([["atlas.nii", "other.nii"]], 2)
+
+
 def test_what_cannot_be_repeated_or_opened_says_why(cohort, tmp_path):
     lk.vlsm(cohort, score="errors", deficit="high", n_perm=19).save(tmp_path, report=False)
     with pytest.raises(lk.InputError, match="in memory"):

@@ -16,6 +16,7 @@ from .methods.label import label as label
 from .methods.networks.connectome import connectome as connectome
 from .methods.networks.iclm import iclm as iclm
 from .methods.networks.lnm import lnm as lnm
+from .methods.paper import paper as paper
 from .methods.power import power as power
 from .methods.prediction.apply import lesion_matrix as lesion_matrix
 from .methods.prediction.apply import predict_apply as predict_apply

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and words for lists and counts."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +27,14 @@ class Problems(list[str]):
         except InputError as error:
             self.extend(error.problems)
 
+    @contextmanager
+    def fatal(self) -> Iterator[None]:
+        """For a step that the rest needs: its problems are raised, after those so far."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(*self, *error.problems) from None
+
     def raise_any(self) -> None:
         if self:
             raise InputError(*self)
@@ -46,3 +54,7 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -118,8 +118,12 @@ class Page:
 
     title: str
     finding: str
-    sections: Callable[[], Sections] = dict  # called only if a report is wanted
+    sections: Sections | Callable[[], Sections] = field(default_factory=dict)
     cautions: Sequence[str] = ()
     methods: Sequence[str] = ()  # sentences; the references follow from what they cite
     problems: Sequence[str] = ()
     names_patients: bool = False
+
+    def drawn(self) -> Sections:
+        """Sections that take work are given as a function, as a report may not be wanted."""
+        return self.sections() if callable(self.sections) else self.sections

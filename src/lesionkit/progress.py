@@ -21,7 +21,7 @@ def progress(done: Iterable[Done], total: int, label: str) -> Iterator[Done]:
     if not log.isEnabledFor(logging.WARNING):
         yield from done
         return
-    with _bar(label, total=total) as bar:
+    with _bar(label, total=total, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
         for own in done:
             yield own
             bar.update()

@@ -4,7 +4,7 @@ import base64
 import html
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ import pandas as pd
 
 from lesionkit import folder
 from lesionkit.errors import InputError
+from lesionkit.options.analyses import Paper
 from lesionkit.page import Page
 from lesionkit.progress import heartbeat
 
@@ -45,17 +46,23 @@ class Result:
         return "".join([*parts, f"<p>{html.escape(names)}</p>"])
 
     def plot(
-        self, name: str | None = None, *, label: str | None = None, glass: bool = False
+        self,
+        name: str | None = None,
+        *,
+        label: str | None = None,
+        glass: bool = False,
+        slices: Sequence[float] = (),
     ) -> "Figure":
-        """A map on slices or on a glass brain, 180 mm wide at 300 dpi. Keep it by `savefig`."""
+        """A map on axial `slices` (z in mm) or a glass brain. `savefig` keeps it at 300 dpi."""
         from lesionkit.report.figure import journal_figure
 
+        chosen = Paper(glass=glass, slices=slices)
         flat = [own for own, image in self.maps.items() if image.ndim == 3]
         name = name or ("thresholded" if "thresholded" in flat else next(iter(flat), ""))
         if name not in flat:
             raise InputError(f"This result has no 3D map {name!r}. It has: {', '.join(flat)}.")
         usual = self.summary.get("statistic") if name in ("stat", "thresholded") else None
-        return journal_figure(self.maps[name], name, label or usual or name, glass=glass)
+        return journal_figure(self.maps, name, label or usual, None if glass else chosen.slices)
 
     @heartbeat("Writing")
     def save(self, out: str | os.PathLike, *, overwrite: bool = False, report: bool = True) -> Path:
@@ -89,18 +96,21 @@ class Result:
         return stage.out
 
 
-def load_result(path: str | os.PathLike) -> Result:
-    """Open a folder that `Result.save` or a command wrote."""
+def load_result(path: str | os.PathLike, *, maps: Collection[str] | None = None) -> Result:
+    """Open a folder that `Result.save` or a command wrote: whole, or with only these `maps`."""
     source = Path(path).expanduser()
     summary = folder.read_summary(source)
     names = summary.pop("files")
     if absent := [name for name in names if not (source / name).is_file()]:
         raise InputError(f"{source / absent[0]} is missing from the result. Restore it.")
-    maps = {name: folder.read_map(source / f"{name}.nii.gz") for name in summary.pop("maps")}
+    stored = summary.pop("maps")
+    images = {
+        x: folder.read_map(source / f"{x}.nii.gz") for x in stored if maps is None or x in maps
+    }
     tables = {
         name: folder.read_table(source / f"{name}.tsv", texts)
         for name, texts in summary.pop("tables").items()
     }
-    known = {f"{name}.nii.gz" for name in maps} | {f"{name}.tsv" for name in tables}
+    known = {f"{name}.nii.gz" for name in stored} | {f"{name}.tsv" for name in tables}
     extras = {name: (source / name).read_bytes() for name in names if name not in known}
-    return Result(maps, tables, summary, extras=extras)
+    return Result(images, tables, summary, extras=extras)

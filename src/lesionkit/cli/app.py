@@ -23,7 +23,7 @@ from lesionkit.progress import heartbeat, log
 from lesionkit.version import __version__
 
 ANALYSIS, INPUT, OUTPUT = map(Group.create_ordered, ("Analysis", "Reading the input", "Output"))
-SEVERAL_WORDS = ("at", "versus", "moved")
+SEVERAL_WORDS = ("at", "versus", "moved", "recode", "slices")
 STOPPED = (
     "Stopped. Finished results are kept. If you repeat it, a simulation, “connectome” or "
     "“normalize” goes on from here."

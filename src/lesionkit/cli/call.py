@@ -1,7 +1,6 @@
 """From a command's inputs and settings to its saved result, whether typed or recorded."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,24 +22,14 @@ def subjects_of(command: Command, inputs: list[Any], settings: dict[str, Any]) -
 
 
 def call(
-    command: Command,
-    subjects: list[Any],
-    settings: dict[str, Any],
-    out: Path,
-    *,
-    overwrite: bool,
-    report: bool,
-    cautions: Sequence[str] = (),
+    command: Command, subjects: list[Any], settings: dict[str, Any], out: Path, **saving: bool
 ) -> Result:
     function, own = getattr(lesionkit, command.function), command.options.among(settings)
-    kept = {"resume": out / KEPT} if issubclass(command.options, Lab) else {}
     if command.saves_itself:
-        result = function(*subjects, out=out, overwrite=overwrite, report=report, **own)
-    else:
-        result = function(*subjects, **kept | own)
-    if cautions or not command.saves_itself:
-        result.summary["cautions"][:0] = cautions
-        result.save(out, overwrite=overwrite or command.saves_itself, report=report)
+        return function(*subjects, out=out, **saving, **own)
+    kept = {"resume": out / KEPT} if issubclass(command.options, Lab) else {}
+    result = function(*subjects, **kept | own)
+    result.save(out, **saving)
     if kept:
         shutil.rmtree(out / KEPT, ignore_errors=True)
     return result

@@ -28,6 +28,7 @@ PATIENT = [
     Input("lesion", "The lesion that was drawn on that scan.", "optional"),
 ]
 TABLE = [Input("table", "The table of test results.")]
+RESULTS = [Input("results", "Folders of results, in the order of the paper.", "many")]
 RESULT = [Input("result", "The folder of a result.")]
 
 
@@ -77,6 +78,7 @@ COMMANDS = [
     Command("damage", analyses.Atlases, COHORT, "How much of each region did each patient lose?"),
     Command("label", analyses.Label, MAP, "Name the clusters and regions of a map."),
     Command("compare", analyses.Cut, MAPS, "How well do results or maps agree?"),
+    Command("paper", analyses.Paper, RESULTS, "Gather a methods section and journal figures."),
     Command("connectome", networks.Connectome, SCANS, "Store healthy people's resting scans."),
     Command("lnm", networks.Lnm, COHORT, "Which network are the lesions connected with?"),
     Command("iclm", networks.Iclm, COHORT, "Which separate networks do they hit?"),

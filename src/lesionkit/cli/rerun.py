@@ -2,6 +2,7 @@
 
 import os
 from contextlib import chdir
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from lesionkit.cli.call import call, subjects_of
 from lesionkit.cli.commands import COMMANDS
 from lesionkit.data.images import checksum
 from lesionkit.errors import InputError, counted, listing
-from lesionkit.folder import check_folder, read_summary
+from lesionkit.folder import REPORT, check_folder, read_summary
+from lesionkit.methods.common.command import CHANGES
 from lesionkit.options.analyses import Rerun
 from lesionkit.parallel import in_threads
 from lesionkit.progress import log
@@ -37,16 +39,29 @@ def rerun(
     (command,) = (own for own in COMMANDS if own.name == summary["command"])
     checksums, settings = summary["checksums"], summary["settings"] | {"n_jobs": chosen.n_jobs}
     settings = {key: own for key, own in settings.items() if key not in ("resume", "scheduler")}
+    before = _outputs(Path(result).expanduser())
     changes = _absent(checksums, chosen) + _changed(checksums, chosen)
     with chdir(summary["directory"] if Path(summary["directory"]).is_dir() else "."):
         subjects = subjects_of(command, summary["inputs"], settings)
         if command.reads_cohort:
             added = sorted(subjects[-1].checksums.keys() - checksums)
             changes += _allowed("New among the inputs", added, chosen)
-        if (before := summary["versions"]["lesionkit"]) != __version__:
-            changes.append(f"The first run used lesionkit {before}, and this one {__version__}.")
+        if (first := summary["versions"]["lesionkit"]) != __version__:
+            changes.append(f"The first run used lesionkit {first}, and this one {__version__}.")
+        own = copy_context()
+        own.run(CHANGES.set, tuple(changes))
         saving = {"overwrite": overwrite, "report": report}
-        return call(command, subjects, settings, folder, **saving, cautions=changes)
+        repeated = own.run(call, command, subjects, settings, folder, **saving)
+    if differing := [name for name, now in _outputs(folder).items() if before.get(name) != now]:
+        log.warning("Not as in the first run: %s.", listing(differing))
+    else:
+        log.info("Every map and table is as in the first run.")
+    return repeated
+
+
+def _outputs(folder: Path) -> dict[str, str]:
+    paths = {name: folder / name for name in read_summary(folder)["files"] if name != REPORT}
+    return {name: checksum(path) for name, path in paths.items() if path.is_file()}
 
 
 def _relocated(summary: dict, options: Rerun) -> dict:

@@ -148,6 +148,8 @@ def _names_by_label(source: Source, labels: list[int], legend: Legend | None) ->
 
 def _names_in_order(source: Source, labels: list[int], legend: Legend | None) -> list[str]:
     if legend is None:
+        if len(labels) > 1:
+            log.warning("%s has no label file beside it, so regions get numbers.", name_of(source))
         return [f"region {label}" for label in labels]
     names = [legend[key] for key in sorted(legend)] if isinstance(legend, dict) else legend
     if len(names) == len(labels) + 1 and names[0].casefold() == "background":

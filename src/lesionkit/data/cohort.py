@@ -59,7 +59,8 @@ class Cohort:
                 ],
                 "included": [not patient.reason for patient in members],
                 "reason": [patient.reason for patient in members],
-                "note": ["; ".join(patient.notes) for patient in members],
+                # After a semicolon, part of a name would pass for a note, and enter reports.
+                "note": ["; ".join(x.replace(";", ",") for x in p.notes) for p in members],
             }
         )
 
@@ -106,10 +107,8 @@ def load_cohort(
         raise InputError("--continuous goes with neither --threshold nor --fill-slices. Drop one.")
     roster = make_roster(masks, table, chosen, problems)
     checksums = read_masks(roster.patients, chosen, problems)
-    try:
+    with problems.fatal():
         gathered = Gathering(roster.patients, chosen, problems)
-    except InputError as error:
-        raise InputError(*problems, *error.problems) from None
     if strict:
         problems.raise_any()
     if path := roster.table_path:

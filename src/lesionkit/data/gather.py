@@ -6,8 +6,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from lesionkit.data import oddities, transforms
 from lesionkit.data.coding import on_one_scale
 from lesionkit.data.grid import Grid
@@ -151,7 +149,7 @@ class Gathering:
         self.grid = self.grid.around([self.grid, *boxes])
         if self.options.smooth and self.cropped:
             margins = transforms.smoothing_margins(self.grid, self.options.smooth)
-            self.grid = self.grid.window(-margins, np.add(self.grid.shape, 2 * margins))
+            self.grid = self.grid.padded(margins)
         self.grid.check_size(f"To hold {listing(p.id for p, _ in others)}, the map")
         if any(mask.grid != self.grid for _, mask in self._masks()):
             self._each(lambda mask: mask.on(self.grid), "Aligning")

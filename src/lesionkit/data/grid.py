@@ -104,6 +104,9 @@ class Grid:
         affine[:3, 3] = apply_affine(self.affine, origin)
         return Grid.of(shape, affine)
 
+    def padded(self, margins: np.ndarray | int) -> "Grid":
+        return self.window(np.zeros(3) - margins, np.add(self.shape, 2 * margins))
+
     def to(self, other: "Grid") -> np.ndarray:
         """The matrix from this grid's voxel indices to the other's."""
         return np.linalg.inv(other.affine) @ self.affine

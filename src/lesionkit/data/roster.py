@@ -29,6 +29,7 @@ from lesionkit.options.analyses import Loading
 
 TableSource: TypeAlias = str | os.PathLike | pd.DataFrame | None
 EXCLUDED, NOT_PICKED = "excluded by --exclude", "does not meet --where"
+UNDECIDED = "no value for --where"
 
 
 @dataclass
@@ -103,14 +104,16 @@ def _best_sheet(
     for sheet, table in tables.items():
         own = Problems()
         with failures.collect():
-            joined[sheet] = *_join(masks, table, path, options, own), own
+            for recoding in options.recodings:
+                table = table.recoded(*recoding)
+            joined[sheet] = table, *_join(masks, table, path, options, own), own
     if not joined:
         failures.raise_any()
     if len(joined) > 1:
         raise InputError(f"The sheets {listing(joined)} of {path} all list patients. Give --sheet.")
-    ((sheet, (column, patients, own)),) = joined.items()
+    ((table, column, patients, own),) = joined.values()
     problems.extend(own)
-    return tables[sheet], column, patients
+    return table, column, patients
 
 
 def _join(
@@ -187,7 +190,7 @@ def _rows(table: Table, column: str, options: Loading, problems: Problems) -> di
             rows = table.cells.index[[not patient.reason for patient in patients.values()]]
             for row, met in meets(options.where, table, rows.to_numpy()).items():
                 if met is pd.NA or not met:
-                    patients[row].reason = "no value for --where" if met is pd.NA else NOT_PICKED
+                    patients[row].reason = UNDECIDED if met is pd.NA else NOT_PICKED
     return patients
 
 

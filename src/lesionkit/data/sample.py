@@ -1,6 +1,6 @@
 """The patients of one analysis: those who have a lesion and every value that it needs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +9,18 @@ import pandas as pd
 
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.lesions import Lesions
-from lesionkit.errors import InputError, Problems, counted, listing
+from lesionkit.data.roster import EXCLUDED, NOT_PICKED, UNDECIDED
+from lesionkit.data.table import folded
+from lesionkit.errors import InputError, Problems, counted, joined, listing
 from lesionkit.progress import log
+
+REASONS = {  # as a paper would give them
+    "no row in the table": "with a mask but no other data",
+    "empty mask": "with an empty mask",
+    "unusable mask": "with an unusable mask",
+    EXCLUDED: "by individual decision",
+    **dict.fromkeys((NOT_PICKED, UNDECIDED), "who did not meet the inclusion criteria"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,11 @@ class Sample:
     @property
     def ids(self) -> list[str]:
         return list(self.patients.id[self.patients.included])
+
+    @property
+    def rows(self) -> list[int]:
+        """In the table."""
+        return [self.cohort.members[x].row or 0 for x in np.flatnonzero(self.patients.included)]
 
     @property
     def left_out(self) -> dict[str, list[str]]:
@@ -58,11 +73,25 @@ class Sample:
         binary = all(patient.mask.binary for patient in self.cohort.members if patient.mask)
         kind = "lesion masks" if binary else "maps of lesion load"
         voxels = self.cohort.grid.voxel_size
-        text = f"We analysed the {kind} of {len(self):,} patients, in voxels of {voxels}."
-        if reasons := [f"{reason}: {len(ids):,}" for reason, ids in self.left_out.items()]:
-            text += f" Of {len(self.patients):,} found, the others were left out "
-            text += f"({'; '.join(reasons)})."
-        return [text, *self.cohort.methods]
+        sentences = [
+            f"We analysed the {kind} of {len(self):,} patients, in MNI space "
+            f"with voxels of {voxels}."
+        ]
+        counts: Counter[str] = Counter()
+        for reason, ids in self.left_out.items():
+            usual = f"with {reason}" if reason.startswith("no ") else f"for the reason “{reason}”"
+            counts[REASONS.get(reason, usual)] += len(ids)
+        if parts := [f"{count:,} {words}" for words, count in counts.items()]:
+            sentences.append(f"Of the other patients on record, we left out {joined(parts)}.")
+        options, used = self.cohort.options, {folded(str(x.name)) for x in self.columns.values()}
+        sentences += [
+            f"We counted {name} “{old}” as {new}."
+            for name, old, new in options.recodings
+            if folded(name) in used
+        ]
+        if options.missing and used:
+            sentences.append(f"We took {joined([f'“{x}”' for x in options.missing])} as no value.")
+        return [*sentences, *self.cohort.methods]
 
 
 def choose_sample(cohort: Cohort, values: Sequence[str] = (), groups: Sequence[str] = ()) -> Sample:

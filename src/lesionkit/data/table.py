@@ -105,8 +105,8 @@ class Table:
         self.refuse(
             given[~given.map(is_number).astype(bool)],
             "holds numbers, but also text",
-            "Correct the cells, declare a code with --missing VALUE, or use --categorical COLUMN "
-            "if the column stands for groups.",
+            "Correct the cells, or give them a number with --recode COLUMN OLD NEW. --missing "
+            "VALUE leaves those patients out, and --categorical COLUMN makes the column groups.",
         )
         return self._numbers(given).reindex(cells.index).astype(float)
 
@@ -116,6 +116,15 @@ class Table:
             for name, values in columns.items()
         }
         return replace(self, cells=self.cells.assign(**texts))
+
+    def recoded(self, name: str, old: str, new: str) -> "Table":
+        column = self.find(name)
+        same = self.cells[column].map(_as_code) == _as_code(old)
+        if not same.any():
+            raise InputError(f"--recode: column {column!r} of {self.name} never holds {old!r}.")
+        cells = self.cells.copy()
+        cells.loc[same, column] = new
+        return replace(self, cells=cells)
 
     def _numbers(self, cells: pd.Series) -> pd.Series:
         point, comma = (cells.map(lambda c, m=mark: to_number(c, m)).astype(float) for mark in ".,")

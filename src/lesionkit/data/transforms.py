@@ -29,7 +29,7 @@ def resample(mask: Mask, grid: Grid, *, binary: bool) -> Mask:
     exactly half if that keeps its volume better. It never vanishes.
     """
     data, box = _along_axes_of(*mask.box(), grid)
-    target = grid.around([box.window(np.full(3, -1), np.add(box.shape, 2))])
+    target = grid.around([box.padded(1)])
     target.check_size("A resampled mask")
     move = box.to(target)
     for axis in range(3):
@@ -59,7 +59,7 @@ def _along_axes_of(data: np.ndarray, box: Grid, grid: Grid) -> tuple[np.ndarray,
     # Oblique voxels are first interpolated onto an upright lattice that is at least as fine.
     steps = np.minimum(box.zooms.min() / grid.zooms, 1)
     fine = Grid.of((1, 1, 1), grid.affine @ np.diag([*steps, 1]))
-    fine = fine.around([box.window(np.full(3, -1), np.add(box.shape, 2))])
+    fine = fine.around([box.padded(1)])
     fine.check_size("A resampled mask")
     upright = ndimage.affine_transform(
         data, fine.to(box), output_shape=fine.shape, order=1, mode="grid-constant"
@@ -78,7 +78,7 @@ def smooth(mask: Mask, fwhm: float) -> Mask:
     padded = np.pad(data.astype(float), np.column_stack([margins, margins]))
     data = ndimage.gaussian_filter(padded, sigmas, mode="constant")
     data[data < FAINT * data.max()] = 0
-    return Mask.from_box(data, box.window(-margins, data.shape), mask.grid)
+    return Mask.from_box(data, box.padded(margins), mask.grid)
 
 
 def side_loads(mask: Mask) -> tuple[float, float]:

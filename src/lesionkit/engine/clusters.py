@@ -37,7 +37,7 @@ class Clusters(OnePerMap):
         self.members = np.argsort(features.index, kind="stable")
         self.starts = np.append(0, np.cumsum(features.sizes))
         # A margin around the grid keeps neighbours from wrapping round its edge.
-        padded = grid.window(np.full(3, -1), np.add(grid.shape, 2))
+        padded = grid.padded(1)
         self.places = (grid.indices(voxels) + 1) @ padded.strides
         self.voxel_at = np.full(padded.size, len(voxels), np.int32)
         self.voxel_at[self.places] = np.arange(len(voxels))

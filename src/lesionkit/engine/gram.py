@@ -49,6 +49,6 @@ def _sweep(
         until[count], loads[count], whose[count] = end, levels[run], owners[run]
         count += 1
         if owners[run] % parts == part:
-            row, level = half[owners[run]], float(levels[run])
+            row, level = half[owners[run]], np.float64(levels[run])
             for place in range(count):
                 row[whose[place]] += level * loads[place] * (min(end, until[place]) - start)

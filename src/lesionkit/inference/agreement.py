@@ -1,6 +1,7 @@
 """How well maps, and their correlations with a score, agree."""
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from lesionkit.inference.design import unit_columns
@@ -33,3 +34,8 @@ def correlation_gap(score: np.ndarray, one: np.ndarray, other: np.ndarray) -> tu
     gap = float(np.subtract(*pearson(score[None], np.array([one, other]))[0]))
     error = np.sqrt((n - 1) * (without_each(one) - without_each(other)).var())
     return gap, float(2 * special.stdtr(n - 3, -abs(gap) / max(error, 1e-12)))
+
+
+def rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
+    ranks = pd.DataFrame({"one": one, "other": other}).rank()
+    return float(ranks.corr().iloc[0, 1])

@@ -13,9 +13,9 @@ from lesionkit.data.sample import Sample, choose_sample
 from lesionkit.data.transforms import drawn_slices, side_loads
 from lesionkit.errors import InputError, Problems, counted, listing
 from lesionkit.folder import safe_name
+from lesionkit.inference.agreement import rank_correlation
 from lesionkit.methods import check_page
 from lesionkit.methods.common.command import command
-from lesionkit.methods.common.wording import rank_correlation
 from lesionkit.options.analyses import Check
 from lesionkit.page import Page
 from lesionkit.parallel import in_threads
@@ -31,10 +31,8 @@ STATISTICS = ["mean", "sd", "min", "median", "max", "skew", "rho_with_volume"]
 def check(cohort: Cohort, options: Check) -> Result:
     """Describe a cohort. `summary["problems"]` lists what must be mended before an analysis."""
     problems = Problems(cohort.problems)
-    try:
+    with problems.fatal():
         sample = choose_sample(cohort)
-    except InputError as error:
-        raise InputError(*problems, *error.problems) from None
     sample.announce()
     lesions, grid = sample.lesions, cohort.grid
     voxels, counts = lesions.overlap
@@ -95,16 +93,11 @@ def _drawn_on_slices(sample: Sample, n_jobs: int | None) -> list[str]:
     return [text] * any(flags)
 
 
-def _rows(sample: Sample) -> list[int]:
-    members = sample.cohort.members
-    return [members[place].row or 0 for place in np.flatnonzero(sample.patients.included)]
-
-
 def _overlap_by_group(sample: Sample, column: str) -> dict[str, nib.Nifti1Image]:
     table, lesions = sample.cohort.table, sample.lesions
     if table is None:
         raise InputError("--groups needs a table. Give one after the masks.")
-    labels = table.groups(column).loc[_rows(sample)].fillna("missing").to_numpy()
+    labels = table.groups(column).loc[sample.rows].fillna("missing").to_numpy()
     if len(groups := sorted(set(labels))) > MOST_GROUPS:
         raise InputError(
             f"--groups {column!r} has {len(groups):,} groups. The limit is {MOST_GROUPS}."
@@ -117,7 +110,7 @@ def _overlap_by_group(sample: Sample, column: str) -> dict[str, nib.Nifti1Image]
 
 
 def _columns(sample: Sample, options: Check, faults: Problems) -> dict[str, pd.Series]:
-    table, columns, rows = sample.cohort.table, {}, _rows(sample)
+    table, columns, rows = sample.cohort.table, {}, sample.rows
     if table is None:
         faults += ["--score needs a table. Give one after the masks."] * bool(options.scores)
         return {}

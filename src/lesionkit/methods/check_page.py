@@ -1,4 +1,4 @@
-"""The report of `check`. It is the only one that names patients."""
+"""The report of `check`. It names patients."""
 
 import nibabel as nib
 import pandas as pd

@@ -9,15 +9,21 @@ import pandas as pd
 
 from lesionkit.data.grid import Grid
 from lesionkit.data.mask import Mask
-from lesionkit.errors import InputError, Problems
+from lesionkit.errors import InputError, Problems, counted, joined
 from lesionkit.inference.agreement import dice, pearson
 from lesionkit.methods.common.command import command
-from lesionkit.methods.common.subjects import Given, Subject, read_subject
+from lesionkit.methods.common.subjects import Given, Subject, named, read_subject
 from lesionkit.options.analyses import Cut
 from lesionkit.page import Overlay, Page, Sections, Sheet
 from lesionkit.result import Result
 
+SETTINGS = {
+    "n_patients": "their number of patients",
+    "covariates": "--covariate",
+    "volume_control": "--volume-control",
+}
 METHOD = (
+    "We compared the maps in pairs. "
     "Dice and the distance between centres of mass were taken on the thresholded maps, with every "
     "voxel weighted alike; for Dice, a voxel had to have the same sign in both. Pearson's "
     "correlation was taken without a threshold, over the voxels tested in both results or, for "
@@ -32,7 +38,7 @@ def compare(maps: Iterable[Given], options: Cut) -> Result:
 
     `maps` holds results, their folders, images or paths; a mapping gives them names.
     """
-    subjects = _named(maps, options.threshold)
+    subjects = _read(named(maps), options.threshold)
     grids = [subject.whole.grid for subject in subjects.values()]
     grid = min(grids, key=lambda grid: grid.voxel_mm3).around(grids)
     grid.check_size("Together, the maps")
@@ -47,8 +53,9 @@ def compare(maps: Iterable[Given], options: Cut) -> Result:
         return " to ".join(ends).replace("nan", "undefined")
 
     finding = (
-        f"Dice is {span('dice', '.2f')}, the correlation {span('correlation', '.2f')}, and the "
-        f"distance between centres in mm {span('distance_mm', '.1f')}."
+        f"Over {counted(len(table), 'pair')} of maps, Dice is {span('dice', '.2f')} and the "
+        f"correlation {span('correlation', '.2f')}. Their centres lie {span('distance_mm', '.1f')} "
+        "mm apart."
     )
     tables = {"comparison": table}
     if len(matches := _matches(placed)):
@@ -56,30 +63,47 @@ def compare(maps: Iterable[Given], options: Cut) -> Result:
         finding += f" Matched components have a median Dice of {matches.dice.median():.2f}."
 
     def sections() -> Sections:
-        overlay = Overlay("The maps.", {name: grid.image(own, 1) for name, own in found.items()})
+        overlay = Overlay(
+            "The voxels that each map marks.",
+            {name: grid.image(own, 1) for name, own in found.items()},
+        )
         return {
             "Agreement": [overlay, Sheet("Each pair (comparison.tsv).", table)],
             "Components": [Sheet("Matched one to one; Dice at z > 1.", matches)],
         }
 
-    page = Page("Comparison of maps", finding, sections, methods=[METHOD])
+    page = Page("Comparison of maps", finding, sections, _differences(subjects), [METHOD])
     return Result({"agreement": agreement}, tables, {}, page)
 
 
-def _named(maps: Iterable[Given], threshold: float | None) -> dict[str, Subject]:
-    several = isinstance(maps, Iterable) and not isinstance(maps, str)
-    given = list(maps.values() if isinstance(maps, dict) else maps) if several else []
-    if len(given) < 2:
+def _read(maps: dict[str, Given], threshold: float | None) -> dict[str, Subject]:
+    if len(maps) < 2:
         raise InputError("Give two or more maps, or folders of results, to compare.")
-    problems, subjects = Problems(), []
-    for item in given:
+    problems, subjects = Problems(), {}
+    for name, given in maps.items():
         with problems.collect():
-            subjects.append(read_subject(item, threshold))
+            subjects[name] = read_subject(given, threshold)
     problems.raise_any()
-    names = list(map(str, maps)) if isinstance(maps, dict) else [s.name for s in subjects]
-    if len(set(names)) < len(names):
-        names = [f"{place}: {name}" for place, name in enumerate(names, 1)]
-    return dict(zip(names, subjects, strict=True))
+    return subjects
+
+
+def _differences(subjects: dict[str, Subject]) -> list[str]:
+    """What else than the method could make results disagree."""
+    known = {
+        name: x.summary | x.summary["settings"]
+        for name, x in subjects.items()
+        if "settings" in x.summary
+    }
+    cautions = []
+    for key, words in SETTINGS.items():
+        values = {name: own[key] for name, own in known.items() if key in own}
+        texts = {
+            name: (joined(x) or "none") if isinstance(x, list) else x for name, x in values.items()
+        }
+        if len(set(texts.values())) > 1:
+            each = "; ".join(f"{name}: {text}" for name, text in texts.items())
+            cautions.append(f"The results differ in {words} ({each}), which changes a map too.")
+    return cautions
 
 
 def _placed(subject: Subject, grid: Grid) -> Subject:
@@ -90,7 +114,7 @@ def _placed(subject: Subject, grid: Grid) -> Subject:
 
     tested = place(subject.tested) if subject.tested else None
     components = list(map(place, subject.components))
-    return Subject(subject.name, place(subject.found), place(subject.whole), tested, components)
+    return Subject(place(subject.found), place(subject.whole), tested, components, subject.summary)
 
 
 def _matches(placed: dict[str, Subject]) -> pd.DataFrame:

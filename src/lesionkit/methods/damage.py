@@ -6,10 +6,9 @@ import pandas as pd
 from lesionkit.data.atlas import load_atlases
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.sample import choose_sample
-from lesionkit.errors import Problems, counted
+from lesionkit.errors import Problems, counted, joined
 from lesionkit.methods.common.command import command
 from lesionkit.methods.common.figures import overlap_layer
-from lesionkit.methods.common.wording import joined
 from lesionkit.options.analyses import Atlases
 from lesionkit.page import Page, Sections, Sheet, Slices
 from lesionkit.result import Result
@@ -49,5 +48,5 @@ def damage(cohort: Cohort, options: Atlases) -> Result:
     ).sort_values("patients", ascending=False, kind="stable")
     overlap = Slices("Lesion overlap.", overlap_layer(maps["overlap"]))
     sections: Sections = {"Damage": [overlap, Sheet("The regions most often damaged.", common)]}
-    page = Page("Damage by region", finding, lambda: sections, (), [*sample.sentences(), method])
+    page = Page("Damage by region", finding, sections, (), [*sample.sentences(), method])
     return Result(maps, tables, {"n_patients": len(sample), "n_regions": len(names)}, page)

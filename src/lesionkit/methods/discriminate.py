@@ -84,7 +84,7 @@ def discriminate(cohort: Cohort, options: Discriminate) -> Result:
         wording.voxel_sentence(study),
         f"We correlated damage at each with damage to {first.name} (Kimberg et al., 2007).",
         f"For {effect} alone, we took the power to show, in one linear model, that its effect "
-        f"exceeds the voxel's ({'two' if options.two_sided else 'one'}-sided, alpha "
+        f"exceeds the voxel's ({options.sides}, alpha "
         f"{options.alpha:g} for a single comparison, normal scores).",
         *wording.model_sentences(study, None),
     ]

@@ -111,7 +111,7 @@ def finemap(cohort: Cohort, options: Finemap) -> Result:
         "settings": {"shuffle": options.shuffled},
     }
     sections = partial(finemap_page.sections, study, maps, tables, fit.evidence)
-    page = replace(finemap_page.text(plan, options, table, figures), sections=sections)
+    page = replace(finemap_page.text(plan, options, tables, figures), sections=sections)
     return Result(maps, tables, figures, page)
 
 

@@ -4,13 +4,13 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from lesionkit.errors import counted
+from lesionkit.errors import counted, joined
+from lesionkit.inference.fine.guard import BALLS
 from lesionkit.inference.fine.model import MOST
 from lesionkit.inference.fine.posterior import CHAINS
 from lesionkit.methods.common import wording
-from lesionkit.methods.common.account import FREELY, NO_FINDING
 from lesionkit.methods.common.figures import cohort_figures, where_sheets
-from lesionkit.methods.common.naming import CENTRE
+from lesionkit.methods.common.naming import atlas_sentences, place_of
 from lesionkit.methods.common.plan import Plan
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Finemap
@@ -26,7 +26,6 @@ from lesionkit.page import (
     Slices,
     Viewer,
 )
-from lesionkit.version import __version__
 
 NEW = (
     "This method is new, and has been validated by simulation only. It assumes a few compact "
@@ -38,32 +37,24 @@ FAINT = 0.03  # of the highest probability; not drawn
 WIDE_MM3 = 30_000
 
 
-def text(plan: Plan, options: Finemap, effects: pd.DataFrame, figures: dict) -> Page:
-    study, cautions = plan.study, [NEW]
+def text(plan: Plan, options: Finemap, tables: dict[str, pd.DataFrame], figures: dict) -> Page:
+    study, effects, cautions = plan.study, tables["effects"], [NEW]
     assert plan.shuffles
-    level = f"{len(study.sample):,} patients; p = {figures['p']:.2g}"
+    level = f"{len(study.sample):,} patients; {wording.p_words(figures['p'], plan.shuffles.count)}"
     if effects.empty:
         finding = f"The place of the lesion did not go significantly with {study.worse} ({level})."
-        cautions.append(NO_FINDING)
+        cautions.append(wording.NO_FINDING)
     else:
-        sure = effects[(effects.presence >= SURE) & (effects.credible_places == "")]
-        centres = [
-            "({:.0f}, {:.0f}, {:.0f})".format(*x) for x in sure[CENTRE].to_numpy().round() + 0
-        ]
+        top = tables["clusters"].loc[tables["clusters"].peak.idxmax()]
         finding = (
-            f"The place of the lesion went with {study.worse} ({level}). It is best explained by "
-            f"{counted(len(effects), 'effect')} (probability "
-            f"{max(figures['n_effects_chances']):.0%})."
-        )
-        finding += f" Centres: {wording.joined(centres)}." * bool(centres)
-        finding += f" Uncertain in presence or place: {len(effects) - len(sure)}." * (
-            len(sure) < len(effects)
+            f"The place of the lesion went with {study.worse} ({level}). The probability is "
+            f"highest, {top.peak:.2f}, {place_of(top, 'peak')}. {_claims(effects)}"
         )
     for row in effects.itertuples():
         if row.credible_places:
             cautions.append(
                 f"This cohort cannot tell where effect {row.effect} lies: its credible region "
-                f"covers {wording.joined(row.credible_places.split('; '))}."
+                f"covers {joined(row.credible_places.split('; '))}."
             )
         elif row.credible_mm3 > WIDE_MM3:
             cautions.append(
@@ -75,26 +66,43 @@ def text(plan: Plan, options: Finemap, effects: pd.DataFrame, figures: dict) -> 
             f"Two halves of the chains gave different maps (r = {figures['chains_r']:.2f}). Run "
             f"again with --steps {10 * options.steps}."
         )
-    cautions += [FREELY] * (not study.within_volume and options.volume_control != "none")
+    cautions += [wording.FREELY] * (not study.within_volume and options.volume_control != "none")
     others = study.adjusted + ["any effect of lesion volume"] * (options.volume_control != "none")
-    allowed = f", allowing for {wording.joined(others)}" * bool(others)
+    allowed = f", allowing for {joined(others)}" * bool(others)
     methods = [
         *study.sample.sentences(),
         wording.voxel_sentence(study),
         f"Whether the place of the lesion went with {study.worse} was tested once, one-sided at "
-        f"alpha {options.alpha:g}, by the mean evidence over balls of four sizes.",
+        f"alpha {options.alpha:g}, by the mean Bayes factor of damage to balls of "
+        f"{joined(list(map(str, BALLS)))} mm radius.",
         wording.shuffle_sentence(study, plan.shuffles),
         *[
             f"The deficit was then modelled as a rising function of damage to up to {MOST} "
             f"ellipsoids of unknown place, size and shape{allowed}. The posterior came from "
             f"{CHAINS} Metropolis chains of {options.steps:,} steps. Voxels with at least "
-            f"{options.cut:g} times the highest probability of lying in an ellipsoid were marked."
+            f"{options.cut:g} times the highest probability of lying in an ellipsoid were marked. "
+            "This fine-mapping is new, and has been validated by simulation only."
         ]
         * (not effects.empty),
-        f"The analysis ran in lesionkit {__version__}.",
+        *atlas_sentences(plan.atlases),
     ]
     cautions += wording.study_cautions(study)
     return Page(f"Fine map of {options.score}", finding, cautions=cautions, methods=methods)
+
+
+def _claims(effects: pd.DataFrame) -> str:
+    placed = (effects.credible_places == "") & (effects.credible_mm3 <= WIDE_MM3)
+    sure, claims = effects[placed & (effects.presence >= SURE)], []
+    for _, row in sure.iterrows():
+        claims.append(
+            f"One clear effect lies {place_of(row, 'centre')}; losing all of it adds "
+            f"{row['size']:.3g} to the deficit (95% interval {row.size_low:.3g} to "
+            f"{row.size_high:.3g})."
+        )
+    if unsure := len(effects) - len(sure):
+        effect = "further effect" if claims else "effect"
+        claims.append(f"The data suggest {counted(unsure, effect)} of uncertain presence or place.")
+    return " ".join(claims)
 
 
 def sections(
@@ -120,7 +128,8 @@ def sections(
         regions = {f"effect {x}": credible.slicer[..., x - 1] for x in table.effect}
         caption = (
             "Size: the deficit when all of the region is lost, in the score's units, with a 95% "
-            "interval. Presence: the probability that the effect is there (effects.tsv)."
+            "interval. Presence: the probability that the effect is there. Where the credible "
+            "region is wide, the centre and its name say little (effects.tsv)."
         )
         effects = [
             Sheet(caption, table),

@@ -4,7 +4,7 @@ from lesionkit.data.atlas import load_atlases
 from lesionkit.errors import counted
 from lesionkit.methods.common.command import command
 from lesionkit.methods.common.figures import where_sheets
-from lesionkit.methods.common.naming import name_map
+from lesionkit.methods.common.naming import atlas_sentences, name_map
 from lesionkit.methods.common.subjects import Given, read_subject
 from lesionkit.options.analyses import Label
 from lesionkit.page import Glass, Item, Layer, Page, Sections, Slices, Viewer
@@ -40,5 +40,8 @@ def label(map: Given, options: Label) -> Result:
         ]
         return {"The map": shown, "Where it lies": where_sheets(tables)}
 
-    page = Page("Clusters and regions of a map", finding, sections)
+    methods = [f"Voxels were joined into clusters by {options.connectivity}-connectivity."]
+    page = Page(
+        "Clusters and regions of a map", finding, sections, (), methods + atlas_sentences(atlases)
+    )
     return Result({}, tables, {"n_voxels": len(voxels)}, page)

@@ -76,8 +76,8 @@ def power(cohort: Cohort, options: Power) -> Result:
         )
     finding = (
         f"With {n:,} patients, the threshold is t = {cut:.2f}. For an effect of {effect}, the "
-        f"power is {options.power:.0%} or more in {share:.0%} of the voxels tested, and "
-        f"{np.median(powers):.0%} in the median voxel."
+        f"median power is {np.median(powers):.0%}. It reaches {options.power:.0%} in {share:.0%} "
+        "of the voxels tested."
     )
     cautions = [BEST_CASE] * (options.score is None) + wording.study_cautions(study)
     if study.within_volume and options.volume_control in ("dtlvc", "none"):
@@ -90,11 +90,11 @@ def power(cohort: Cohort, options: Power) -> Result:
         wording.voxel_sentence(study),
         *wording.model_sentences(study, None),
         sentence,
-        f"For a {'two' if options.two_sided else 'one'}-sided t test at a family-wise alpha of "
+        f"For a {options.sides} t test at a family-wise alpha of "
         f"{options.alpha:g}, the power to detect an effect of {effect} at each voxel came from the "
         "noncentral t distribution (Kimberg et al., 2007). A true effect also enters the "
-        f"permutations, so the threshold was taken as t = {raised:.2f}: its mean when an effect "
-        f"just at the threshold was added at each of {PROBES} voxels in turn.",
+        f"permutations, so the threshold of {cut:.2f} was taken as {raised:.2f}: its mean "
+        f"when an effect just at the threshold was added at each of {PROBES} voxels in turn.",
     ]
 
     def sections() -> Sections:
@@ -102,7 +102,7 @@ def power(cohort: Cohort, options: Power) -> Result:
         layers = {
             "The power at each voxel.": Layer(maps["power"], "power", "share"),
             f"The least effect that has {aim}.": Layer(
-                maps["detectable_effect"], "effect", "amount"
+                maps["detectable_effect"], "effect, in the units of --effect", "amount"
             ),
             f"The patients needed for {aim}, with lesions like these.": Layer(
                 maps["patients_needed"], "patients needed", "amount"

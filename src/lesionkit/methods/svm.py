@@ -9,7 +9,7 @@ import pandas as pd
 
 from lesionkit.data.cohort import Cohort
 from lesionkit.errors import InputError, Problems
-from lesionkit.inference.machines import validation
+from lesionkit.inference import validation
 from lesionkit.inference.machines.machine import Classifier
 from lesionkit.inference.machines.tuning import POWERS_OF_TWO, classifier_search, hit_rates
 from lesionkit.methods.common import machines
@@ -17,6 +17,7 @@ from lesionkit.methods.common.command import command
 from lesionkit.methods.common.mapping import run_mapping
 from lesionkit.methods.common.plan import Plan, plan_mapping, yes_no
 from lesionkit.methods.common.study import Study
+from lesionkit.methods.common.wording import p_words
 from lesionkit.options.analyses import Svm
 from lesionkit.page import Item, Layer, Page, Plot, Sheet, Slices
 from lesionkit.result import Result
@@ -100,10 +101,12 @@ def svm(cohort: Cohort, options: Svm) -> Result:
     ]
     finding = (
         f"For held-out patients, the sensitivity is {sensitivity:.2f}, the specificity "
-        f"{specificity:.2f} and the AUC {areas[0]:.2f} (p = {p:.2g})."
+        f"{specificity:.2f} and the AUC {areas[0]:.2f} "
+        f"({p_words(p, machines.MODEL_SHUFFLES)}; lesion volume alone: {areas[1]:.2f})."
     )
     cautions = machines.verdict(plan, areas[0] > 0.5, p, alike)
-    more = Page("SVM map", finding, lambda: {"The model": shown}, cautions, methods)
+    cautions += [machines.NO_GAIN] * bool(0.5 < areas[0] < areas[1] + machines.SLIGHT)
+    more = Page("SVM map", finding, {"The model": shown}, cautions, methods)
     figures = {"sensitivity": sensitivity, "specificity": specificity, "auc": areas[0]}
     figures |= {"cost": machine.cost, "model_p": p, "univariate_r": alike}
     tables = account.tables | {"validation": table, "tuning": search}

@@ -10,8 +10,8 @@ import pandas as pd
 from lesionkit.data.cohort import Cohort
 from lesionkit.engine.gram import gram
 from lesionkit.errors import Problems
+from lesionkit.inference import validation
 from lesionkit.inference.design import residuals
-from lesionkit.inference.machines import validation
 from lesionkit.inference.machines.machine import Regression, scaled
 from lesionkit.inference.machines.space import Space
 from lesionkit.inference.machines.tuning import GAMMAS, regression_grid
@@ -21,6 +21,7 @@ from lesionkit.methods.common.command import command
 from lesionkit.methods.common.mapping import run_mapping
 from lesionkit.methods.common.plan import Plan, plan_mapping
 from lesionkit.methods.common.study import Study
+from lesionkit.methods.common.wording import p_words
 from lesionkit.options.analyses import Svr
 from lesionkit.page import Heatmap, Item, Page, Plot, Sheet
 from lesionkit.result import Result
@@ -30,6 +31,10 @@ RELATIVE_GAMMA = 6.0  # times the median squared distance between lesions
 RELATIVE_COST = 1.5  # in standard deviations of the score
 LINEAR_COST = 0.2  # the same, times that distance
 BEST_SHARE = 0.05  # of the voxels tested
+NOT_NEEDED = (
+    "The model predicts as well without the voxels that its map ranks highest. Its accuracy is "
+    "thus no evidence for them; only the map's own test is."
+)
 
 
 def prepare(cohort: Cohort, options: Svr) -> Plan:
@@ -64,6 +69,8 @@ def svr(cohort: Cohort, options: Svr) -> Result:
     spent, (r, r2) = time.perf_counter() - validating, table.loc[0, ["r", "r2"]]
     alike = machines.univariate_correlation(machine)
     cautions = machines.verdict(plan, r2 > 0, p, alike)
+    cautions += [machines.NO_GAIN] * bool(r2 > 0 and table.r[1] > r - machines.SLIGHT)
+    cautions += [NOT_NEEDED] * bool(r2 > 0 and table.r[3] > r - machines.SLIGHT)
     if options.tune:
         cautions.append("C and γ were tuned on these patients, so r, R² and p flatter the model.")
     kernel = "linear kernel" if gamma is None else f"radial kernel with γ = {gamma:.3g}"
@@ -78,13 +85,19 @@ def svr(cohort: Cohort, options: Svr) -> Result:
     ]
     truth = scaled(study.design.score, space)
     shown: list[Item] = [
-        Sheet("Cross-validated accuracy (validation.tsv).", table),
+        Sheet(
+            "Cross-validated accuracy. Volume enters by its root and logarithm (validation.tsv).",
+            table,
+        ),
         Plot(
             "Held-out predictions.", truth, predicted, ("deficit, as scaled", "predicted"), "points"
         ),
     ]
-    finding = f"The model's cross-validated r is {r:.2f} (R² = {r2:.2f}; p = {p:.2g})."
-    more = Page("SVR map", finding, lambda: {"The model": shown + items}, cautions, methods)
+    finding = (
+        f"The model's cross-validated r is {r:.2f} (R² = {r2:.2f}; "
+        f"{p_words(p, machines.MODEL_SHUFFLES)}), and that of lesion volume alone {table.r[1]:.2f}."
+    )
+    more = Page("SVR map", finding, {"The model": shown + items}, cautions, methods)
     figures = {"cost": cost, "gamma": gamma, "cv_r": r, "cv_r2": r2, "model_p": p}
     account = replace(account, tables=account.tables | tables | {"validation": table})
     return account.result(more, univariate_r=alike, seconds={"validation": spent}, **figures)
@@ -175,7 +188,7 @@ def _validate(
     damage = residuals(damage, design.lesion_basis)[:, None]
 
     volumes = validation.volume_terms(design.volumes)[..., None]
-    predict = partial(validation.cross_predicted, n_jobs=study.options.n_jobs)
+    predict = partial(Regression.cross_predicted, n_jobs=study.options.n_jobs)
     predictions = {
         "all voxels": predict(machine, scores, training),
         "lesion volume alone": validation.by_lines(volumes, truth, training),

@@ -13,6 +13,7 @@ from lesionkit.options.base import (
     SHARE,
     Options,
     between,
+    each,
     inherit,
     option,
     whole,
@@ -34,6 +35,11 @@ class Loading(Options):
         "file with one id a line, or a list with commas.",
     )
     missing: Sequence[str] = option((), "A further code for a missing value, such as 999.")
+    recode: Sequence[str | float] = option(
+        (),
+        "Three words, COLUMN OLD NEW: read a value as another, as in age 89+ 90. Repeatable.",
+        (lambda x: len(x) % 3 == 0, "a column, the old value and the new one"),
+    )
     categorical: Sequence[str] = option((), "A column whose numbers stand for groups.")
     where: str | None = option(None, "Keep the patients who meet a condition: \"sex == 'F'\".")
     exclude: Sequence[str] = option((), "Leave out this patient's mask and row.")
@@ -49,6 +55,10 @@ class Loading(Options):
         None, "Flip each patient whose lesion lies mostly on the other side onto this one."
     )
     fill_slices: bool = option(False, "Fill lesions that were drawn only on every few slices.")
+
+    @property
+    def recodings(self) -> list[list[str]]:
+        return [list(map(str, self.recode[at : at + 3])) for at in range(0, len(self.recode), 3)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +104,10 @@ class Model(Options):
     two_sided: bool = option(False, "Also test damage that goes with better scores.")
     n_perm: int = option(10_000, "Number of permutations.", whole(1, 10_000_000))
     seed: int = option(0, "Seed of the random numbers.", SEED)
+
+    @property
+    def sides(self) -> str:
+        return "two-sided" if self.two_sided else "one-sided"
 
     @property
     def shuffled(self) -> Literal["within-volume", "free"]:
@@ -212,6 +226,17 @@ class Cut(Options):
 @dataclass(frozen=True, kw_only=True)
 class Label(Naming, Cut):
     pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paper(Options):
+    map: str | None = option(None, "The map to draw, such as overlap (default: each main one).")
+    slices: Sequence[float] = option(
+        (),
+        "The z of axial slices in mm (default: eight through the map).",
+        each(between(-72.5, 90, "heights from -72 to 89 mm")),
+    )
+    glass: bool = option(False, "Draw each map on a glass brain.")
 
 
 @dataclass(frozen=True, kw_only=True)

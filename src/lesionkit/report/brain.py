@@ -1,5 +1,6 @@
 """Maps drawn on the template, with the left hemisphere on the left."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,18 +26,8 @@ COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 def upright(image: nib.Nifti1Image) -> np.ndarray:
     """A map on the template's grid."""
     data, grid = np.asarray(image.dataobj), Grid.of(image.shape, image.affine)
-    whole = template()[1]
-    volume = np.zeros(whole.shape, np.float32, order="F")
-    if box := bounds(data):
-        start = np.array([part.start for part in box])
-        source = grid.window(start, data[box].shape)
-        around = whole.around([source.window(np.full(3, -1), np.add(source.shape, 2))])
-        corner = np.rint(around.to(whole)[:3, 3]).astype(int)
-        low, high = corner.clip(0, whole.shape), (corner + around.shape).clip(0, whole.shape)
-        if (high > low).all():
-            part = source.sample(data[box], whole.window(low, high - low))
-            volume[tuple(map(slice, low, high))] = np.nan_to_num(part, posinf=0, neginf=0)
-    return volume
+    known = np.where(np.isfinite(data), data, 0).astype(np.float32, copy=False)
+    return grid.sample(known, template()[1])
 
 
 def bounds(data: np.ndarray) -> tuple[slice, ...]:
@@ -71,8 +62,8 @@ class Painted:
         return backdrop + cover[..., None] * (self.colours.to_rgba(values)[..., :3] - backdrop)
 
 
-def slices(painted: Painted, outline: np.ndarray | None) -> Figure:
-    cuts = _cuts(np.abs(painted.volume))
+def slices(painted: Painted, outline: np.ndarray | None, heights: Sequence[float] = ()) -> Figure:
+    cuts = _cuts(np.abs(painted.volume), heights)
     figure, axes = _montage(cuts)
     axes.imshow(painted.over(_backdrop(cuts), _strip(painted.volume, cuts)), **_PIXELS)
     if outline is not None and (edge := _strip(outline, cuts) != 0).any():
@@ -81,8 +72,10 @@ def slices(painted: Painted, outline: np.ndarray | None) -> Figure:
     return figure
 
 
-def overlay(volumes: dict[str, np.ndarray]) -> Figure:
-    cuts = _cuts(np.add.reduce([volume != 0 for volume in volumes.values()], dtype=np.uint8))
+def overlay(volumes: dict[str, np.ndarray], heights: Sequence[float] = ()) -> Figure:
+    cuts = _cuts(
+        np.add.reduce([volume != 0 for volume in volumes.values()], dtype=np.uint8), heights
+    )
     figure, axes = _montage(cuts)
     axes.imshow(_backdrop(cuts), **_PIXELS)
     keys = []
@@ -118,8 +111,10 @@ def glass(painted: Painted) -> Figure:
 _PIXELS: dict = {"origin": "lower", "interpolation": "nearest"}
 
 
-def _cuts(sizes: np.ndarray) -> np.ndarray:
-    """Axial slices spread over the map, one of them through its peak."""
+def _cuts(sizes: np.ndarray, heights: Sequence[float]) -> np.ndarray:
+    """Axial slices at these z in mm, or else spread over the map with one through its peak."""
+    if len(heights):
+        return np.rint(np.subtract(heights, template()[1].affine[2, 3])).astype(int)
     filled = np.count_nonzero(sizes, axis=(0, 1))
     if not filled.any():
         return np.linspace(45, 135, N_SLICES).astype(int)
@@ -157,5 +152,5 @@ def _montage(cuts: np.ndarray) -> tuple[Figure, Axes]:
 def _colour_bar(figure: Figure, painted: Painted) -> None:
     if painted.layer.scale != "flat":
         height = figure.get_figheight()
-        axes = figure.add_axes((0.35, 0.42 / height, 0.3, 0.09 / height))
+        axes = figure.add_axes((0.35, 0.47 / height, 0.3, 0.09 / height))
         figure.colorbar(painted.colours, axes, orientation="horizontal", label=painted.layer.label)

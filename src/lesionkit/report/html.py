@@ -34,8 +34,12 @@ def render(page: parts.Page, summary: dict) -> str:
         mpl.rcdefaults()
         mpl.rcParams.update(STYLE)
         sections = {
-            title: [drawn for item in items if (drawn := _draw(item, upright))]
-            for title, items in page.sections().items()
+            title: [
+                drawn
+                for item in items
+                if (drawn := _draw(item, upright, summary["settings"]["n_jobs"]))
+            ]
+            for title, items in page.drawn().items()
         }
     captions = [item["caption"] for items in sections.values() for item in items]
     templates = Environment(
@@ -49,7 +53,7 @@ def render(page: parts.Page, summary: dict) -> str:
     )
 
 
-def _draw(item: parts.Item, upright: Upright) -> dict[str, Any] | None:
+def _draw(item: parts.Item, upright: Upright, n_jobs: int | None) -> dict[str, Any] | None:
     def painted(layer: parts.Layer) -> brain.Painted:
         return brain.Painted(layer, upright(layer.image))
 
@@ -80,7 +84,7 @@ def _draw(item: parts.Item, upright: Upright) -> dict[str, Any] | None:
         case parts.Viewer(layers=layers):
             drawn = {"viewer": viewer_data(list(map(painted, layers)))}
         case parts.Thumbnails(lesions=lesions):
-            jpegs = in_threads(thumbnail, [lesion[2] for lesion in lesions], None, "Thumbnails")
+            jpegs = in_threads(thumbnail, [lesion[2] for lesion in lesions], n_jobs, "Thumbnails")
             pairs = zip(lesions, jpegs, strict=True)
             drawn = {"thumbnails": [(*lesion[:2], _text(jpeg)) for lesion, jpeg in pairs]}
         case parts.Sheet():

@@ -11,7 +11,7 @@ from nibabel.affines import apply_affine
 from scipy import optimize
 
 from lesionkit.data.cohort import Cohort
-from lesionkit.data.grid import Grid
+from lesionkit.data.grid import NUDGE, Grid
 from lesionkit.data.sample import Sample
 from lesionkit.engine.patterns import Patterns
 from lesionkit.errors import InputError, Problems
@@ -19,6 +19,7 @@ from lesionkit.methods.common.command import command
 from lesionkit.methods.common.study import least_overlap, often_lesioned
 from lesionkit.options.simulations import Bias
 from lesionkit.page import Arrows, Histogram, Item, Layer, Page, Sections, Sheet, Slices
+from lesionkit.progress import log
 from lesionkit.result import Result
 from lesionkit.simulation import lab
 from lesionkit.simulation.contenders import Contender, contenders
@@ -27,6 +28,11 @@ from lesionkit.simulation.replicates import run_replicates
 from lesionkit.simulation.vtk import vtk_file
 
 MAH, MAH_ALPHA = "Fisher, Bonferroni", 0.01
+WORST_CASE = (
+    "This is the published experiment, without control of lesion volume. The maps of “lesionkit "
+    "vlsm” usually lie closer: to measure them, add --method vlsm --voxels 50."
+)
+SLOW = 250_000  # patterns
 OTHER_METHODS = (
     *("methods", "scores", "test", "p_values", "correction", "volume_control", "shuffle"),
     *("covariates", "n_perm", "save_scores"),
@@ -85,6 +91,7 @@ def simulate_bias(cohort: Cohort, options: Bias) -> Result:
         how = lab.method_sentences(methods, options)
     else:
         vectors = {MAH: _mah_centres(features, sample, tested, places, options) - points}
+        cautions.append(WORST_CASE)
         how = [
             f"All {len(tested):,} voxels were tested by Fisher's one-sided exact test, at p < "
             f"{options.alpha or MAH_ALPHA:g} with Bonferroni's correction."
@@ -137,7 +144,7 @@ def _causes(grid: Grid, tested: np.ndarray, options: Bias) -> np.ndarray:
     places = np.arange(len(tested))
     if options.slice is not None:
         heights = grid.world(tested)[:, 2]
-        nearest = heights[np.abs(heights - options.slice - 1e-3).argmin()]
+        nearest = heights[np.abs(heights - options.slice - NUDGE).argmin()]
         if abs(nearest - options.slice) > grid.zooms.max():
             raise InputError(
                 f"--slice is {options.slice:g}, but the voxels tested lie from z = "
@@ -158,6 +165,8 @@ def _mah_centres(
         sample.lesions.grid,
         np.unique(features.index[places], return_inverse=True),
     )
+    if len(causes) > SLOW:
+        log.warning("This takes minutes. With --resample 3, it takes seconds.")
     field = Field.of(features, grid, tested, causes, options.alpha or MAH_ALPHA)
     parts = dict(
         run_replicates(field, len(field), lab.key_of(sample, options), options, threads=True)
@@ -218,9 +227,16 @@ def _sections(
         layer = Layer(maps["displacement_length"], "displacement (mm)", "length")
         shown.append(Slices("The length of the displacement.", layer))
     if np.isfinite(lengths).any():
-        shown.append(Histogram("Over causes.", lengths[np.isfinite(lengths)], "displacement (mm)"))
+        shown.append(
+            Histogram(
+                "How far the map of each cause lies from it.",
+                lengths[np.isfinite(lengths)],
+                "displacement (mm)",
+            )
+        )
     caption = (
-        "cosine: with the anatomical bias. left mm: after taking away k times that (bias.tsv)."
+        "Displacement in mm (bias.tsv). Cosine: how closely it points along the anatomical bias. "
+        "The last column is what remains of it after taking away k times that bias."
     )
     return {
         "Displacement": shown,

@@ -53,7 +53,7 @@ def demo(*, seed: int = 0, n_jobs: int | None = None) -> Result:
     page = replace(
         plain,
         title=f"{plain.title}, in a synthetic cohort",
-        sections=lambda: {"What was planted": [both], **plain.sections()},
+        sections=lambda: {"What was planted": [both], **plain.drawn()},
     )
     summary = result.summary | {"command": "demo", "inputs": []}
     return replace(result, maps=maps, summary=summary, page=page, extras=files)

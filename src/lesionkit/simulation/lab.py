@@ -1,4 +1,4 @@
-"""What all simulations share: their patients, their draws, and the result that they give."""
+"""What all simulations share: their patients, their draws and their sentences."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields

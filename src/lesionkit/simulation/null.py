@@ -85,8 +85,6 @@ def simulate_null(cohort: Cohort, options: Null) -> Result:
     ]
     caption = "The share of draws with any significant voxel (false_positives.tsv)."
     sections: Sections = {"False positives": [Sheet(caption, table)]}
-    page = Page(
-        "False positives, by simulation", " ".join(claims), lambda: sections, cautions, sentences
-    )
+    page = Page("False positives, by simulation", " ".join(claims), sections, cautions, sentences)
     figures = {"n_patients": len(sample), "false_positives": table.to_dict("records")}
     return Result({}, tables, figures, page)

@@ -118,7 +118,7 @@ def simulate_recovery(cohort: Cohort, options: Recovery) -> Result:
             Strips(caption, draws, "method", {"centre_mm": "displacement (mm)", "dice": "Dice"}),
         ]
     }
-    page = Page("Recovery of simulated causes", finding, lambda: sections, cautions, sentences)
+    page = Page("Recovery of simulated causes", finding, sections, cautions, sentences)
     figures = {
         "n_patients": len(sample),
         "recovery": table.to_dict("records"),

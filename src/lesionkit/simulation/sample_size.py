@@ -136,9 +136,7 @@ def simulate_sample_size(cohort: Cohort, options: SampleSize) -> Result:
             Sheet("The same (sample_size.tsv). Dice is 0 where neither finds anything.", table),
         ]
     }
-    page = Page(
-        "Sample size", finding, lambda: sections, lab.refusals(tables["replicates"]), sentences
-    )
+    page = Page("Sample size", finding, sections, lab.refusals(tables["replicates"]), sentences)
     figures = {"n_patients": len(sample), "sample_size": table.to_dict("records")}
     return Result({}, tables, figures, page)
 

@@ -4,7 +4,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from lesionkit.data.grid import Grid
+from lesionkit.data.grid import NUDGE, Grid
 
 LEVEL = 0.95
 # The blur allows for few draws, and for true regions that are no ellipsoids.
@@ -16,7 +16,7 @@ def credible_region(centres: np.ndarray, volume_mm3: float, grid: Grid) -> np.nd
     scatter = np.median(np.linalg.norm(centres - np.median(centres, axis=0), axis=1)) / 1.54
     radius = np.cbrt(volume_mm3 * 3 / 4 / np.pi)
     blur = np.hypot(LEAST_BLUR_MM + BY_RADIUS * radius, min(BY_SCATTER * scatter, 4)) / grid.zooms
-    indices = np.rint(apply_affine(np.linalg.inv(grid.affine), centres + 1e-3)).astype(int)
+    indices = np.rint(apply_affine(np.linalg.inv(grid.affine), centres + NUDGE)).astype(int)
     indices = indices.clip(0, np.subtract(grid.shape, 1))
     margin = np.ceil(4 * blur).astype(int)
     low = np.maximum(indices.min(axis=0) - margin, 0)

@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from lesionkit.engine.features import Features, Tiles
+from lesionkit.engine.features import LANES, Features, Tiles
 from lesionkit.inference.design import residuals, unit_columns
 from lesionkit.inference.machines.solver import Solver
 from lesionkit.inference.machines.space import Space
 from lesionkit.inference.tests.base import Test
+from lesionkit.inference.validation import FOLDS, gathered
+from lesionkit.parallel import in_threads
 
 Problem = tuple[np.ndarray, np.ndarray, np.ndarray]  # targets, and the bounds on their weights
 
@@ -54,6 +56,19 @@ class Machine(Test):
     def held_out(self, scores: np.ndarray, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The dual weights of each lane's fit, and its predictions for everyone."""
         return self.solver.predict(*self.problem(scores, training))
+
+    def cross_predicted(
+        self, scores: np.ndarray, training: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        """Held-out predictions for each column of `scores`, each on its own folds of `training`."""
+        lanes, width = np.repeat(scores, FOLDS, axis=1), LANES // FOLDS * FOLDS
+
+        def predict(start: int) -> np.ndarray:
+            own = np.s_[:, start : start + width]
+            return gathered(self.held_out(lanes[own], training[own])[1], training[own])
+
+        starts = range(0, lanes.shape[1], width)
+        return np.hstack(list(in_threads(predict, starts, n_jobs, "Cross-validation")))
 
 
 class Regression(Machine):

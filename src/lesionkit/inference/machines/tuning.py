@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lesionkit.inference.machines.machine import Classifier, Regression
-from lesionkit.inference.machines.validation import FOLDS, correlations, gathered, training_sets
+from lesionkit.inference.validation import FOLDS, correlations, gathered, training_sets
 from lesionkit.parallel import in_threads
 
 COSTS = (1, 10, 20, 30, 40, 50, 60, 70, 80)

@@ -55,7 +55,7 @@ def scores_cancellation(table: Any, options: Cancellation) -> Result:
             if own.count()
         ]
     }
-    page = Page("Centre of Cancellation", finding, lambda: sections, cautions, [METHOD])
+    page = Page("Centre of Cancellation", finding, sections, cautions, [METHOD])
     tables = {"scores": scores.rename_axis(columns=None).reset_index()}
     return Result({}, tables, {"n_patients": len(scores)}, page)
 

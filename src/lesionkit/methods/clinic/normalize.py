@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from dataclasses import asdict
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,10 @@ def normalize(
     check_folder(folder, overwrite or bool(ours and ours.get("command") == "normalize"))
     jobs = _jobs(scan, lesion, chosen)
     next(iter(jobs.values())).target()
-    checked = in_threads(_checked, list(jobs.values()), chosen.n_jobs, "Checking")
+    checksums: dict[str, str] = {}
+    checked = in_threads(
+        partial(_checked, checksums), list(jobs.values()), chosen.n_jobs, "Checking"
+    )
     inputs = dict(zip(jobs, checked, strict=True))
     refused = {name: own for name, own in inputs.items() if isinstance(own, InputError)}
     if len(refused) == len(jobs):
@@ -78,13 +82,21 @@ def normalize(
     stop = threading.Event()
 
     def register(name: str) -> str:
-        return _register(jobs[name], inputs[name], folder / PATIENTS / name, stop)
+        with tempfile.TemporaryDirectory(prefix=".lesionkit-", dir=folder / PATIENTS) as work:
+            if fault := _register(jobs[name], inputs[name], stage := Path(work, "new"), stop):
+                return fault
+            with alone_in(folder, "gathering"):  # another run may have taken the id meanwhile
+                if (now := _records(folder)).get(name, {}).get("inputs") != inputs[name]:
+                    _check_room(folder, [name], now, overwrite)
+                    _move_in(stage, folder / PATIENTS / name)
+        return ""
 
     stops = in_threads(register, due, workers, "Patients", stop.set)
     faults = dict(zip(due, stops, strict=True)) | refused
     stopped = {name: {"reason": str(own)} for name, own in faults.items() if own}
     with alone_in(folder, "gathering"):  # or a run that ends meanwhile would lose its patients
         result = _result(dict(sorted((_records(folder) | stopped).items())), folder)
+        result.summary["checksums"] = dict(sorted(checksums.items()))
         result = recorded(result, "normalize", chosen, started, scan, lesion)
         result.save(folder, overwrite=True, report=report)
     return result
@@ -125,8 +137,8 @@ def _jobs(scan: Any, lesion: str | os.PathLike | None, options: Normalize) -> di
     return jobs
 
 
-def _checked(job: Job) -> Record | InputError:
-    """All that the result depends on, or what is wrong with it."""
+def _checked(checksums: dict[str, str], job: Job) -> Record | InputError:
+    """All that the result depends on, or what is wrong with it. Adds to `checksums`."""
     if not (job.scan and job.lesion):
         return InputError("A row lacks its scan or its lesion. Fill it in.")
     problems, paths = (
@@ -140,10 +152,9 @@ def _checked(job: Job) -> Record | InputError:
         job.drawn()
     if problems:
         return InputError(*problems)
-    sums = {
-        x: [checksum(part) for part in files_of(Path(path))] for x, path in paths.items() if path
-    }
-    return asdict(job) | sums
+    files = {x: files_of(Path(path)) for x, path in paths.items() if path}
+    checksums |= {str(part): checksum(part) for own in files.values() for part in own}
+    return asdict(job) | {x: [checksums[str(part)] for part in own] for x, own in files.items()}
 
 
 def _records(folder: Path) -> dict[str, Record]:
@@ -162,26 +173,22 @@ def _check_room(folder: Path, due: list[str], earlier: dict[str, Record], overwr
         )
 
 
-def _register(job: Job, inputs: Any, home: Path, stop: threading.Event) -> str:
+def _register(job: Job, inputs: Any, stage: Path, stop: threading.Event) -> str:
     """In a process of its own, so that a crash costs one patient. Returns what stopped it."""
     # ANTs repeats itself only on one thread, and takes a seed of 0 as none.
     steady = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1", "ANTS_RANDOM_SEED": str(job.seed + 1)}
-    with tempfile.TemporaryDirectory(prefix=".lesionkit-", dir=home.parent) as folder:
-        (stage := Path(folder, "new")).mkdir()
-        words = [sys.executable, "-m", Job.__module__, json.dumps(asdict(job)), "."]
-        with (log_file := Path(folder, "log")).open("wb") as file:
-            process = subprocess.Popen(
-                words, cwd=stage, env=os.environ | steady, stdout=file, stderr=file
-            )
-        while process.poll() is None:
-            if stop.wait(0.1):
-                process.kill()
-        if process.returncode:
-            last = log_file.read_text(errors="replace").strip().rpartition("\n")[2]
-            return f"the registration stopped ({last or process.returncode})"
-        record = json.loads((stage / RECORD).read_bytes()) | {"inputs": inputs}
-        (stage / RECORD).write_text(json.dumps(record, indent=2))
-        _move_in(stage, home)
+    stage.mkdir()
+    words = [sys.executable, "-m", Job.__module__, json.dumps(asdict(job))]
+    with (printed := stage.with_name("log")).open("wb") as file:
+        own = subprocess.Popen(words, cwd=stage, env=os.environ | steady, stdout=file, stderr=file)
+    while own.poll() is None:
+        if stop.wait(0.1):
+            own.kill()
+    if own.returncode:
+        last = printed.read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"the registration stopped ({last or own.returncode})"
+    record = json.loads((stage / RECORD).read_bytes()) | {"inputs": inputs}
+    (stage / RECORD).write_text(json.dumps(record, indent=2))
     return ""
 
 
@@ -190,7 +197,8 @@ def _move_in(stage: Path, home: Path) -> None:
     if not home.exists():
         stage.replace(home)
         return
-    (home / RECORD).write_text(json.dumps({"reason": "the registration was interrupted"}))
+    (void := stage.with_name("void")).write_text('{"reason": "the registration was interrupted"}')
+    void.replace(home / RECORD)
     (home / "scan_to_anatomical.mat").unlink(missing_ok=True)
     for path in sorted(stage.iterdir(), key=lambda path: path.name == RECORD):
         path.replace(home / path.name)

@@ -97,4 +97,4 @@ def run(job: Job, out: Path) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for ANTs to return
-    run(Job(**json.loads(sys.argv[1])), Path(sys.argv[2]))
+    run(Job(**json.loads(sys.argv[1])), Path())

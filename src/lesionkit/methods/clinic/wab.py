@@ -61,5 +61,5 @@ def scores_wab(table: Any, options: Wab) -> Result:
     cautions += [f"A subtest is missing for {counted(aq.isna().sum(), 'patient')}."] * aq.hasnans
     shown = [Histogram("The quotients.", aq.dropna().to_numpy(), "aq")] if aq.count() else []
     sections: Sections = {"Scores": [*shown]}
-    page = Page("Aphasia Quotient", finding, lambda: sections, cautions, [METHOD])
+    page = Page("Aphasia Quotient", finding, sections, cautions, [METHOD])
     return Result({}, {"scores": scores.reset_index(drop=True)}, {"n_patients": len(scores)}, page)

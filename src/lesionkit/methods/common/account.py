@@ -13,12 +13,11 @@ from lesionkit.errors import counted
 from lesionkit.inference.corrections import CORRECTIONS, Corrected
 from lesionkit.inference.evidence import Evidence
 from lesionkit.methods.common import wording
-from lesionkit.methods.common.figures import mapping_sections
-from lesionkit.methods.common.naming import PEAK
+from lesionkit.methods.common.mapping_page import mapping_sections
+from lesionkit.methods.common.naming import atlas_sentences, place_of
 from lesionkit.methods.common.plan import Plan
 from lesionkit.page import Page
 from lesionkit.result import Result
-from lesionkit.version import __version__
 
 NOTHING = Page("Lesion–symptom map", "")
 CLAIMS = {
@@ -31,11 +30,6 @@ CLAIMS = {
     "none": "Nothing was corrected for the many tests, so some voxels pass by chance.",
 }
 CLAIMS["fdr-by"] = CLAIMS["fdr"]
-FREELY = (
-    "Scores were shuffled freely. If they vary more among patients with large lesions, as most do, "
-    "false maps are far commoner than alpha. Compare with the default."
-)
-NO_FINDING = "No finding does not show that no place matters."
 DISPLACED = (
     "Strokes follow the arteries, so tissue that is only damaged along with the critical place can "
     "be significant too, and the map can be shifted by a centimetre or more (Mah et al., 2014). "
@@ -64,7 +58,7 @@ class Account:
             f"{self.finding()} {more.finding}".strip(),
             partial(mapping_sections, more, self.plan, evidence, corrected, self.maps, self.tables),
             [*more.cautions, *self.cautions()],
-            [*self.methods(), *more.methods, f"The analysis ran in lesionkit {__version__}."],
+            [*self.methods(), *more.methods],
         )
         on_z = evidence.standardised and evidence.test.shows_raw
         own = {
@@ -99,11 +93,10 @@ class Account:
             if own.empty:
                 continue
             extent = f"{own.volume_mm3.sum():,.0f} mm³ in {counted(len(own), 'cluster')}"
+            if len(own) > 1:
+                extent += f" ({own.volume_mm3.max():,.0f} mm³ in the largest)"
             top = own.loc[own.peak.abs().idxmax()]
-            names = [name for name in top.filter(like="peak_in_") if name]
-            where = "at ({:g}, {:g}, {:g})".format(*top[PEAK]) + (
-                f" in {names[0]}" if names else ""
-            )
+            where = place_of(top, "peak")
             if self.plan.regions:
                 tests = self.tables["region_tests"].query(f"significant and stat * {sign} > 0")
                 extent = counted(len(tests), "region")
@@ -124,7 +117,7 @@ class Account:
                 "more often than alpha. Confirm the result with permutations."
             )
         if self.plan.shuffles and not study.within_volume and options.volume_control != "none":
-            cautions.append(FREELY)
+            cautions.append(wording.FREELY)
         if options.correction.startswith("fdr") and not evidence.parametric:
             count = len(evidence.features.index)
             tests = count * CORRECTIONS[options.correction].penalty(count)
@@ -135,7 +128,7 @@ class Account:
             ] * (fewest > 1 and self.tables["clusters"].empty)
         if self.tables["clusters"].empty:
             hint = " “lesionkit power” maps how large an effect this cohort could have missed."
-            return [*cautions, NO_FINDING + hint * (not study.network)]
+            return [*cautions, wording.NO_FINDING + hint * (not study.network)]
         if options.correction in CLAIMS and not self.plan.regions:
             cautions.append(CLAIMS[options.correction].format(v=options.v))
         return [*cautions, LOCAL_CAUSE if study.network else DISPLACED]
@@ -149,13 +142,12 @@ class Account:
                 f"We tested the fraction lesioned of the {len(evidence.features):,} regions of the "
                 f"atlas {regions} that were damaged in at least {study.min_overlap} patients."
             )
-        sides = "two-sided" if options.two_sided else "one-sided"
         sentences = [
             *study.sample.sentences(),
             *self.inputs,
             units,
             f"{study.exposure.capitalize()} was related to {study.worse} by {test.title}; tests "
-            f"were {sides}.",
+            f"were {options.sides}.",
             *wording.model_sentences(study, shuffles),
         ]
         if evidence.parametric:
@@ -168,7 +160,4 @@ class Account:
                 "and spread over further permutations."
             )
         sentences.append(self.corrected.sentence.format(alpha=f"{options.alpha:g}"))
-        if self.plan.atlases:
-            atlases = wording.joined(list(map(str, self.plan.atlases)))
-            sentences.append(f"Places were named by the atlas {atlases}.")
-        return sentences
+        return sentences + atlas_sentences(self.plan.atlases)

@@ -7,10 +7,13 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import pandas as pd
 
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.images import checksum, files_of
@@ -20,8 +23,12 @@ from lesionkit.progress import heartbeat
 from lesionkit.result import Result
 from lesionkit.version import __version__
 
+RAN_IN = "The analysis ran in lesionkit"
 PLAIN = (str, os.PathLike, numbers.Number, type(None))
 LIBRARIES = ("nibabel", "numba", "numpy", "pandas", "scipy")
+
+# What `rerun` has to say. It cannot add that afterwards, as some functions save their own result.
+CHANGES: ContextVar[tuple[str, ...]] = ContextVar("changes", default=())
 
 Given = ParamSpec("Given")
 Subject = TypeVar("Subject")
@@ -43,7 +50,8 @@ def command(
         def public(*args: Any, **kwargs: Any) -> Result:
             started, given = time.perf_counter(), signature.bind(*args, **kwargs).arguments
             subject: Any = given.pop(first.name)
-            subject = list(subject) if isinstance(subject, Iterator) else subject
+            if isinstance(subject, Iterable) and not isinstance(subject, str | dict | pd.DataFrame):
+                subject = list(subject)
             options = kind(**given)  # type: ignore[call-arg]
             result = function(subject, options)
             return recorded(result, name.replace("_", "-"), options, started, subject)
@@ -55,7 +63,10 @@ def command(
 
 
 def recorded(result: Result, name: str, options: Options, started: float, *subjects: Any) -> Result:
-    """With all that every summary holds. A method may add `settings`, `seconds` or `checksums`."""
+    """With the page's words, and all else that every summary holds.
+
+    A method may add to `settings`, `seconds` and `checksums`.
+    """
     assert result.page
     page, figures = result.page, dict(result.summary)
     cohort = next((x for x in subjects if isinstance(x, Cohort)), None)
@@ -76,10 +87,10 @@ def recorded(result: Result, name: str, options: Options, started: float, *subje
         "format_version": FORMAT_VERSION,
         "command": name,
         "finding": page.finding,
-        **figures,
         "problems": page.problems,
-        "cautions": page.cautions,
-        "methods": " ".join(page.methods),
+        "cautions": [*CHANGES.get(), *page.cautions],
+        "methods": " ".join([*page.methods, f"{RAN_IN} {__version__}."]) * bool(page.methods),
+        **figures,
         "settings": settings,
         "inputs": inputs if on_disk else None,
         "directory": Path.cwd(),
@@ -97,7 +108,7 @@ def _leaves(value: Any) -> list[Any]:
 
 
 def _checksums(values: list[Any]) -> dict[str, str]:
-    """Of the files that are named, such as atlases. A result stands for its summary."""
+    """Of the files that are named, such as atlases. A result or model stands for its JSON file."""
     paths = [Path(os.path.expanduser(x)) for x in values if isinstance(x, str | os.PathLike)]  # noqa: PTH111
-    files = [part for path in paths for part in (*files_of(path), path / SUMMARY)]
+    files = [x for path in paths for x in (*files_of(path), path / SUMMARY, path / "model.json")]
     return {str(path.absolute()): checksum(path) for path in filter(os.path.isfile, files)}

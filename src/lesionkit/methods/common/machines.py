@@ -8,12 +8,14 @@ from lesionkit.engine.gram import gram
 from lesionkit.inference.design import residuals
 from lesionkit.inference.machines.machine import Machine
 from lesionkit.inference.machines.space import Space
-from lesionkit.inference.machines.validation import correlations, cross_predicted, training_sets
+from lesionkit.inference.validation import correlations, training_sets
 from lesionkit.methods.common.plan import Plan
 from lesionkit.methods.common.study import Study
 
 FEWEST_PATIENTS, MOST_PATIENTS = 15, 10_000
 MODEL_SHUFFLES = 299
+SLIGHT = 0.01  # a gain in r or AUC
+NO_GAIN = "Lesion volume alone predicts the score about as well as the model, or better."
 UNIT_LENGTH = "For the test, the dual weights of every fit were scaled to unit length."
 
 
@@ -45,7 +47,7 @@ def model_p(
     # Every score gets the same folds, but for a yes/no one they must keep both classes.
     strata = scores if machine.yes_no else np.zeros_like(scores)
     folds = [training_sets(own, np.random.default_rng(plan.options.seed), 1) for own in strata.T]
-    predicted = cross_predicted(machine, scores, np.hstack(folds), plan.options.n_jobs)
+    predicted = machine.cross_predicted(scores, np.hstack(folds), plan.options.n_jobs)
     values = measure(machine.problem(scores)[0], predicted)
     sentence = (
         f"The whole model was tested by repeating a 5-fold cross-validation on {shuffles.count} "

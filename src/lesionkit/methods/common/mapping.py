@@ -74,8 +74,9 @@ def run_mapping(plan: Plan, test: Test, regions: Regions | None = None) -> Accou
     voxels, stats = study.voxels[found], values["stat"][found]
     tables = name_map(study.grid, voxels, stats, study.voxels, plan.atlases, options)
     peaks = study.grid.nearest(tables["clusters"][PEAK].to_numpy(float))
-    logp = values["logp_corrected"][np.searchsorted(study.voxels, peaks)]
-    tables["clusters"].insert(4, "p_corrected", 10**-logp)
+    peaks = np.searchsorted(study.voxels, peaks)
+    tables["clusters"].insert(4, "p_corrected", 10 ** -values["logp_corrected"][peaks])
+    tables["clusters"]["peak_effect"] = values["effect"][peaks]
     tables |= tests | {"patients": study.sample.patients}
     return Account(plan, evidence, corrected, _maps(plan, evidence, values), tables)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lesionkit.data.atlas import Atlas
 from lesionkit.data.grid import Grid
+from lesionkit.errors import joined
 from lesionkit.options.analyses import Naming
 
 PEAK = ["peak_x", "peak_y", "peak_z"]
@@ -48,6 +49,17 @@ def name_map(
                 )
     regions = pd.DataFrame(rows, columns=["atlas", "region", *OVERLAP, *PEAK])
     return {"clusters": clusters, "regions": regions}
+
+
+def place_of(row: pd.Series, point: str) -> str:
+    """Words for the "peak" or the "centre" in a row of a table."""
+    mm = ", ".join(f"{round(row[f'{point}_{axis}'], 1) + 0:g}" for axis in "xyz")
+    names = [f" in {name}" for name in row.filter(like=f"{point}_in_") if name]
+    return f"at ({mm}){''.join(names[:1])}"
+
+
+def atlas_sentences(atlases: Sequence[Atlas]) -> list[str]:
+    return [f"Places were named by the atlas {joined(list(map(str, atlases)))}."] * bool(atlases)
 
 
 def _clusters(

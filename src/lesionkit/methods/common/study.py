@@ -112,11 +112,9 @@ def plan_study(
     if options.mask is not None:
         with problems.collect():
             inside = inside_of(options.mask, cohort.grid)
-    try:
+    with problems.fatal():
         columns = [options.score] * (options.score is not None) + list(options.covariates)
         sample = choose_sample(cohort, columns, [options.blocks] if options.blocks else [])  # type: ignore[arg-type]
-    except InputError as error:
-        raise InputError(*problems, *error.problems) from None
 
     n, volumes = len(sample), sample.lesions.loads
     score, worse, covariates = np.zeros(n), "", np.empty((n, 0))

@@ -1,9 +1,9 @@
 """Sentences and cautions that hold for any study, whatever its method."""
 
 import numpy as np
-import pandas as pd
 
-from lesionkit.errors import counted
+from lesionkit.errors import counted, joined
+from lesionkit.inference.agreement import rank_correlation
 from lesionkit.inference.shuffles import Shuffles
 from lesionkit.methods.common.study import Study
 
@@ -15,15 +15,16 @@ VOLUME_CONTROL = {
     "dtlvc": "To control for lesion volume, each lesion was divided by the square root of its "
     "voxel count (Zhang et al., 2014).",
 }
+FREELY = (
+    "Scores were shuffled freely. If they vary more among patients with large lesions, as most do, "
+    "false maps are far commoner than alpha. Compare with the default."
+)
+NO_FINDING = "No finding does not show that no place matters."
 
 
-def joined(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
-    ranks = pd.DataFrame({"one": one, "other": other}).rank()
-    return float(ranks.corr().iloc[0, 1])
+def p_words(p: float, shuffles: int) -> str:
+    """No permutation p can be below 1 / (shuffles + 1)."""
+    return f"p {'≤' if p * (shuffles + 1) < 1.5 else '='} {p:.2g}"
 
 
 def voxel_sentence(study: Study) -> str:

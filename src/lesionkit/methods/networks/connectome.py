@@ -104,7 +104,7 @@ def _built(build: Build, folder: Path, n_jobs: int | None) -> Result:
             Slices("Degree: mean correlation with all voxels.", Layer(maps["degree"], "degree")),
         ]
     }
-    page = Page("Connectome", finding, lambda: sections, cautions, methods)
+    page = Page("Connectome", finding, sections, cautions, methods)
     return Result(maps, {"people": table}, figures, page)
 
 

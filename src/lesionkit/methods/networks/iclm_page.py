@@ -52,7 +52,7 @@ def text(study: Study, networks: Networks, tables: Tables, chosen: int, known: l
         methods += [
             "A patient's damage score was the highest z of the cut component inside their lesion. "
             f"It was related to {study.worse} in a linear model, "
-            f"{'two' if options.two_sided else 'one'}-sided, and corrected across components by "
+            f"{options.sides}, and corrected across components by "
             "the maximum statistic (Nichols & Holmes, 2002).",
             *wording.model_sentences(study, study.shuffles()),
             wording.shuffle_sentence(study, study.shuffles()),

@@ -74,7 +74,7 @@ def lnm(cohort: Cohort, options: Lnm) -> Result:
     r = networks.like_degree(account.evidence.stat[None], plan.study.voxels)[0]
     finding = f"The t map correlates {r:.2f} with the connectome's degree map."
     sections: Sections = {"The lesions' networks": _averages(maps, figures)}
-    more = Page("Lesion network map", finding, lambda: sections, hub_caution("The map", r))
+    more = Page("Lesion network map", finding, sections, hub_caution("The map", r))
     account = replace(account, maps=account.maps | maps, inputs=networks.sentences())
     return account.result(more, degree_r=r, **figures)
 

@@ -45,10 +45,8 @@ class Placed:
         idle = [flag_of(known[x]) for x in FOR_SCORES if x in known and options.given(x)]
         if idle and options.score is None:
             problems.append(f"Without --score, {' and '.join(idle)} would have no effect. Add it.")
-        try:
+        with Problems([*native.problems, *problems]).fatal():
             store = Store.open(options.connectome)
-        except InputError as error:
-            raise InputError(*native.problems, *problems, *error.problems) from None
         if (count := native.patients.included.sum()) * len(store.brain) > limits.CONNECTIONS:
             raise InputError(
                 f"{count:,} patients at {len(store.brain):,} voxels pass the limit of "

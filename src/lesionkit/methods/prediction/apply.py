@@ -13,6 +13,7 @@ from lesionkit.errors import InputError, Problems, counted
 from lesionkit.inference.prediction.pairs import Pairs
 from lesionkit.inference.prediction.process import COVERAGE
 from lesionkit.methods.common.command import recorded
+from lesionkit.methods.prediction.external import external_check
 from lesionkit.methods.prediction.stored_model import (
     CHANGES,
     StoredModel,
@@ -20,8 +21,8 @@ from lesionkit.methods.prediction.stored_model import (
     predictions,
 )
 from lesionkit.options.base import Options
-from lesionkit.page import Histogram, Page
-from lesionkit.progress import heartbeat
+from lesionkit.page import Histogram, Item, Page, Plot
+from lesionkit.progress import heartbeat, log
 from lesionkit.result import Result
 
 
@@ -67,10 +68,26 @@ def predict_apply(
         "rely on those predictions."
         for reason, count in table.unusual[table.unusual != ""].value_counts().items()
     ]
-    shown = Histogram("The predictions.", table.iloc[:, 1].to_numpy(), what)
-    page = Page(f"Predictions of {what}", finding, lambda: {"Predictions": [shown]}, cautions)
+    shown: list[Item] = [Histogram("The predictions.", table.iloc[:, 1].to_numpy(), what)]
+    methods = [
+        *sample.sentences(),
+        f"We predicted {what} by a model that was fitted to {about['n_patients']:,} patients.",
+    ]
+    figures = {"n_patients": len(table), "model": about}
+    with (faults := Problems()).collect():
+        if checked := external_check(about, sample, table, pairs):
+            finding, figures = f"{finding} {checked.finding}", figures | checked.figures
+            table = table.assign(observed=checked.observed)
+            points = checked.observed, table.iloc[:, 1].to_numpy()
+            shown.append(
+                Plot("Beside the scores.", *points, ("observed", table.columns[1]), "points")
+            )
+    if faults:
+        log.warning("%s", InputError(*faults))
+        cautions.append(f"The column {about['score']} is unfit to check the predictions by.")
+    page = Page(f"Predictions of {what}", finding, {"Predictions": shown}, cautions, methods)
     tables = {"predictions": table, "patients": sample.patients}
-    result = Result({}, tables, {"n_patients": len(table), "model": about}, page)
+    result = Result({}, tables, figures, page)
     return recorded(result, "predict apply", options, started, model, cohort)
 
 

@@ -5,13 +5,12 @@ import pandas as pd
 
 from lesionkit.data.cohort import Cohort
 from lesionkit.data.sample import Sample, choose_sample
-from lesionkit.errors import InputError, Problems, listing
-from lesionkit.inference.machines import validation
+from lesionkit.errors import InputError, Problems, joined, listing
+from lesionkit.inference import validation
 from lesionkit.inference.prediction.pairs import CELL_MM, CELLS, Pairs
 from lesionkit.inference.prediction.process import COVERAGE, KERNELS, Process
 from lesionkit.methods.common.command import command
 from lesionkit.methods.common.variables import YES, covariate_matrix
-from lesionkit.methods.common.wording import joined
 from lesionkit.methods.prediction.stored_model import (
     CHANGES,
     Coding,
@@ -102,8 +101,12 @@ def predict_fit(cohort: Cohort, options: PredictFit) -> Result:
     figures = {f"cv_{name}": value for name, value in table.iloc[0, 1:].items()}
     if not outcome:
         figures["coverage"] = held_out.observed.between(held_out.low, held_out.high).mean()
-    name = sample.columns[str(options.score)].name
+    column = sample.columns[str(options.score)]
+    name = column.name
     about = {"score": name, "outcome": outcome, "covariates": coding, "n_patients": len(sample)}
+    about["cutoff"] = options.cutoff
+    if outcome and options.cutoff is None:
+        about["levels"] = [column[score == x].iloc[0] for x in (0, 1)]
     about["loading"] = {name: getattr(cohort.options, name) for name in CHANGES}
     model = StoredModel(about | figures, rows, process)
     shares = pd.DataFrame({"part": KERNELS, "percent_of_variance": 100 * process.shares})
@@ -163,7 +166,8 @@ def _page(
         finding = (
             f"{what} is predicted with r = {measure[0]:.2f} (volume alone: {measure[1]:.2f}), R² = "
             f"{figures['cv_r2']:.2f} and a mean absolute error of {figures['cv_mae']:.3g}. The "
-            f"{COVERAGE:.0%} intervals held {figures['coverage']:.0%} of the scores."
+            f"{COVERAGE:.0%} intervals held {figures['coverage']:.0%} of the scores, and "
+            f"had a median width of {(held_out.high - held_out.low).median():.3g}."
         )
         ending = (
             "Intervals came from leave-one-out errors, scaled by their size at that prediction."
@@ -173,7 +177,8 @@ def _page(
         *["The place of the lesion adds nothing to a simpler model."]
         * bool(not useless and measure.idxmax()),
         "The accuracy holds for patients like these, scanned and tested alike. Check it on your "
-        "own before you rely on it. This is a research tool, and no medical device.",
+        "own first: “predict apply” does so if their table has the score. This is a research "
+        "tool, and no medical device.",
         HOLDS_LESIONS,
     ]
     sources = joined([f"the lesion in {CELL_MM} mm cells", "its volume", *covariates])
@@ -199,5 +204,5 @@ def _page(
             shares.round(1),
         ),
     ]
-    finding = f"For {n:,} patients held out in turn, {finding}"
-    return Page(f"Prediction of {what}", finding, lambda: {"Accuracy": items}, cautions, methods)
+    finding = f"In {FOLDS}-fold cross-validation on {n:,} patients, {finding}"
+    return Page(f"Prediction of {what}", finding, {"Accuracy": items}, cautions, methods)

@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from lesionkit.engine.features import LANES, Features
+from lesionkit.engine.features import Features
 from lesionkit.inference.design import Design, basis_of, residuals
-from lesionkit.inference.machines.machine import Machine
-from lesionkit.parallel import in_threads
 
 FOLDS = REPEATS = 5
 
@@ -45,20 +43,6 @@ def auc(impaired: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """The chance that an impaired patient is ranked above a spared one, for each column."""
     ranks, count = pd.DataFrame(predicted).rank().to_numpy(), impaired.sum(axis=0)
     return ((impaired * ranks).sum(axis=0) / count - (count + 1) / 2) / (len(ranks) - count)
-
-
-def cross_predicted(
-    machine: Machine, scores: np.ndarray, training: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
-    """Held-out predictions for each column of `scores`, each on its own folds of `training`."""
-    lanes, width = np.repeat(scores, FOLDS, axis=1), LANES // FOLDS * FOLDS
-
-    def predict(start: int) -> np.ndarray:
-        own = np.s_[:, start : start + width]
-        return gathered(machine.held_out(lanes[own], training[own])[1], training[own])
-
-    starts = range(0, lanes.shape[1], width)
-    return np.hstack(list(in_threads(predict, starts, n_jobs, "Cross-validation")))
 
 
 def by_lines(
