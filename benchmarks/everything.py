@@ -86,6 +86,7 @@ def commands(masks, table, score, deficit, cutoff, root):
         "damage": [*cohort, "--atlas", ATLAS],
         "label": [root / "vlsm", "--atlas", ATLAS],
         "compare": [root / "vlsm", root / "finemap"],
+        "paper": [root / "vlsm", root / "finemap"],
         "rerun": [root / "label"],
         "lnm": [*scored, "--connectome", STORE],
         "iclm": [*scored, "--connectome", STORE, "--splits", 1],

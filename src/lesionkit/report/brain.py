@@ -94,7 +94,7 @@ def glass(painted: Painted) -> Figure:
     figure = Figure((9, 3.3))
     anatomy, volume = template()[0], painted.volume
     panels = figure.subplots(1, 3, width_ratios=[233, 197, 197])
-    figure.subplots_adjust(0, 0.17, 1, 1, 0)
+    figure.subplots_adjust(0, 0.19, 1, 1, 0)
     for axis, axes in enumerate(panels):
         high, low, depth = volume.max(axis).T, volume.min(axis).T, anatomy.mean(axis).T
         middle = np.moveaxis(anatomy, axis, 0)[(90, 118, 82)[axis]].T / 255

@@ -2,10 +2,10 @@
 
 import json
 import logging
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,11 +69,13 @@ def _run(task: Task, indices: list[int], options: Lab, threads: bool) -> Finishe
             workers, initializer=hold, initargs=("", cloudpickle.dumps(task))
         )
 
-        # A few at a time: loky's pool fails with a traceback if it is stopped with a long queue.
         def finished(index: int) -> tuple[int, Any]:
             return pool.submit(replicate, "", index).result()
 
-        stop = partial(pool.shutdown, kill_workers=True)
+        def stop() -> None:
+            time.sleep(0.1)  # loky prints a traceback if it is stopped with a task still queued
+            pool.shutdown(kill_workers=True)
+
         pool.submit(int)  # starts the workers from this thread, which can be interrupted
         yield from in_threads(finished, indices, workers, label, stop)
 

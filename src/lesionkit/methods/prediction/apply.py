@@ -78,9 +78,14 @@ def predict_apply(
         if checked := external_check(about, sample, table, pairs):
             finding, figures = f"{finding} {checked.finding}", figures | checked.figures
             table = table.assign(observed=checked.observed)
-            points = checked.observed, table.iloc[:, 1].to_numpy()
+            points = checked.observed[checked.new], table.iloc[checked.new, 1].to_numpy()
             shown.append(
-                Plot("Beside the scores.", *points, ("observed", table.columns[1]), "points")
+                Plot(
+                    "Patients who were not in training.",
+                    *points,
+                    ("observed", table.columns[1]),
+                    "points",
+                )
             )
     if faults:
         log.warning("%s", InputError(*faults))

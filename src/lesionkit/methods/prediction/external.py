@@ -19,6 +19,7 @@ SAME_LESION = 1e-6  # squared distance, as a share of the lesion's own
 @dataclass(frozen=True)
 class Check:
     observed: np.ndarray
+    new: np.ndarray  # who counts
     finding: str
     figures: dict[str, float]
 
@@ -48,7 +49,7 @@ def external_check(
         )
         words = words.format(**figures)
     finding = f"In the {new.sum():,} who have a score and were not in training, {words}."
-    return Check(observed, finding, figures | {"n_checked": new.sum()})
+    return Check(observed, new, finding, figures | {"n_checked": new.sum()})
 
 
 def _observed(column: pd.Series, about: dict[str, Any]) -> np.ndarray:
