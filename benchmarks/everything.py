@@ -2,7 +2,7 @@
 
 python benchmarks/everything.py SCANS [cohorts] [others]
 
-SCANS is a folder of cleaned 4D scans. `normalize` is timed if ANTsPy is installed.
+SCANS is a folder of cleaned 4D scans. `normalize` is timed if its extra is installed.
 """
 
 import os
@@ -112,6 +112,9 @@ def cohorts():
         "acute1449": (*ACUTE, "nihss", "high", 10),
         "tenfold": (*tenfold(ROOT / "ten"), "score", "low", 0),
     }
+    for command, words in commands(*studies["demo"], ROOT / "warm").items():  # compiles
+        launch = [sys.executable, "-m", "lesionkit", *command.split(), *map(str, words), "--quiet"]
+        subprocess.run([*launch, "--no-report", "--out", ROOT / "warm" / command], check=True)
     header(CELL, *studies)
     row(
         "baseline: nibabel reads the masks",
@@ -152,7 +155,7 @@ def others():
         "`scores cancellation`, 1,000 patients": ["scores", "cancellation", ROOT / "bells.csv"],
         "`connectome`, all the scans": ["connectome", SCANS],
     }
-    if find_spec("ants"):
+    if find_spec("uv"):
         scan, lesion = (DATA / "native" / x for x in ("T2.nii.gz", "lesionT2.nii.gz"))
         calls["`normalize`, one real T2 scan"] = ["normalize", scan, lesion]
     header("input", CELL)

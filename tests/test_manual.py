@@ -11,7 +11,6 @@ from conftest import at_tested
 from statsmodels.stats.multitest import multipletests
 
 import lesionkit as lk
-from lesionkit.cli import run as running
 from lesionkit.inference.corrections import CORRECTIONS
 
 ROOT = Path(__file__).parents[1]
@@ -41,7 +40,7 @@ def test_the_tutorial_and_all_python_examples_run(run, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_shown_is_understood(run, page, monkeypatch):
-    monkeypatch.setattr(running, "run", lambda command, given: None)
+    monkeypatch.setattr("lesionkit.cli.app.run", lambda command, given: None)
     assert [x for x in examples(page) if isinstance(x, list) and run(*x)[0]] == []
 
 

@@ -1,5 +1,7 @@
 """`normalize`. A template of 4 mm keeps the registrations short."""
 
+import runpy
+import sys
 from importlib.util import find_spec
 
 import nibabel as nib
@@ -10,11 +12,11 @@ from heads import synthetic_scan
 
 import lesionkit as lk
 from lesionkit.data.template import template
-from lesionkit.methods.clinic import normalize
-from lesionkit.methods.clinic.volumes import Volume, likeness
+from lesionkit.methods.clinic import ants_process, normalize
+from lesionkit.methods.clinic.volumes import Volume
 
 CENTRE = np.array([-42, -20, 20])
-needs_ants = pytest.mark.skipif(not find_spec("ants"), reason="needs lesionkit[normalize]")
+needs_ants = pytest.mark.skipif(not find_spec("uv"), reason="needs lesionkit[normalize]")
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,7 @@ def test_a_table_is_registered_resumed_and_read_as_a_cohort(run, clinic, tmp_pat
     again = [clinic / "t1.nii", clinic / "t1_lesion.nii", *flags, "--id"]
     assert "--overwrite" in run("normalize", *again, "P2")[1]
     assert run("normalize", *again, "P5")[0] == 0
-    monkeypatch.setattr(normalize, "_register", None)
+    monkeypatch.setattr(normalize, "normalized", None)
     assert run("normalize", clinic / "patients.csv", *flags)[0] == 0
     one, _, same = (np.asarray(x.dataobj) for x in lk.load_result(tmp_path).maps.values())
     assert np.array_equal(one, same)
@@ -93,12 +95,32 @@ def test_a_ct_is_registered_with_its_lesion_filled(clinic, tmp_path):
 )
 def test_refused_by_name(run, clinic, tmp_path, monkeypatch, names, said):
     monkeypatch.chdir(clinic)
-    monkeypatch.setattr(normalize, "find_spec", lambda name: None)
+    monkeypatch.setattr(ants_process, "find_spec", lambda name: None)
     status, text = run("normalize", *names, "--out", tmp_path / "out")
     assert (status, said in text, (tmp_path / "out").exists()) == (2, True, False)
 
 
-def test_likeness_holds_for_any_contrast():
+@needs_ants
+def test_a_first_use_without_a_connection_is_explained(run, clinic, tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
+    out = tmp_path / "out"
+    status, text = run("normalize", clinic / "t1.nii", clinic / "t1_lesion.nii", "--out", out)
+    assert (status, "check the connection" in text, out.exists()) == (2, True, False)
+
+
+def test_a_crash_costs_one_patient(clinic, tmp_path, monkeypatch):
+    (script := tmp_path / "crash.py").write_text("raise SystemExit('out of memory')")
+    monkeypatch.setattr(ants_process, "SCRIPT", script)
+    monkeypatch.setattr(normalize, "ants_python", lambda: sys.executable)
+    result = lk.normalize(clinic / "t1.nii", clinic / "t1_lesion.nii", out=tmp_path / "out")
+    assert list(result.tables["patients"].reason) == ["the registration stopped (out of memory)"]
+    assert not any((tmp_path / "out/patients").iterdir())
+
+
+def test_likeness_holds_for_any_contrast(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ants", object())  # likeness needs only NumPy
+    likeness = runpy.run_path(ants_process.SCRIPT)["likeness"]
     rng = np.random.default_rng(0)
     tissue = rng.random(20_000)
     assert likeness(tissue, np.exp(-5 * tissue)) > 0.99

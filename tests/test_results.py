@@ -12,7 +12,6 @@ from conftest import flat
 
 import lesionkit as lk
 from lesionkit import folder
-from lesionkit.report import html
 
 MAPS = ["stat", "z", "effect", "effect_low", "effect_high", "logp", "logp_corrected"]
 MAPS += ["thresholded", "mask", "overlap"]
@@ -124,7 +123,7 @@ def stop_with(error):
 
 def test_an_interrupted_run_keeps_the_earlier_result(result, tmp_path, monkeypatch):
     before = names(lk.label(result).save(tmp_path, report=False))
-    monkeypatch.setattr(html, "render", stop_with(KeyboardInterrupt))
+    monkeypatch.setattr("lesionkit.result.render", stop_with(KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         result.save(tmp_path, overwrite=True)
     assert names(tmp_path) == before
@@ -146,7 +145,7 @@ def test_a_run_cut_off_while_moving_files_looks_unfinished(result, tmp_path, mon
 
 
 def test_a_fault_in_the_report_does_not_cost_the_maps(result, tmp_path, monkeypatch):
-    monkeypatch.setattr(html, "render", stop_with(MemoryError))
+    monkeypatch.setattr("lesionkit.result.render", stop_with(MemoryError))
     with pytest.raises(MemoryError):
         result.save(tmp_path)
     assert lk.load_result(tmp_path).maps.keys() == set(MAPS)

@@ -49,7 +49,7 @@ def files_listed(path: Path) -> set[str]:
         summary = json.loads(path.read_bytes())
         names = summary["files"] if "lesionkit" in summary["versions"] else None
         inside = {name for name in names if not Path(name).anchor and ".." not in Path(name).parts}  # type: ignore[union-attr]
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return set()
     return inside | {SUMMARY}
 

@@ -4,15 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import ThreadpoolController
 
 from lesionkit.progress import progress
-
-Item = TypeVar("Item")
-Done = TypeVar("Done")
 
 
 @cache
@@ -24,7 +20,7 @@ def count_workers(n_jobs: int | None) -> int:
     return cpu_count() if n_jobs in (None, -1) else min(n_jobs or 1, cpu_count())
 
 
-def in_threads(
+def in_threads[Item, Done](
     work: Callable[[Item], Done],
     items: Sequence[Item],
     n_jobs: int | None,
@@ -53,7 +49,7 @@ def in_threads(
             stop()
 
 
-def in_processes(
+def in_processes[Item, Done](
     work: Callable[[Item], Done], items: Sequence[Item], n_jobs: int | None, label: str
 ) -> Iterator[Done]:
     """The same for work that holds the interpreter lock."""
@@ -61,6 +57,6 @@ def in_processes(
     yield from progress(pool(delayed(on_one_core)(work, item) for item in items), len(items), label)
 
 
-def on_one_core(work: Callable[[Item], Done], item: Item) -> Done:
+def on_one_core[Item, Done](work: Callable[[Item], Done], item: Item) -> Done:
     with _libraries().limit(limits=1):
         return work(item)

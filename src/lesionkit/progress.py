@@ -5,11 +5,9 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
-
-Done = TypeVar("Done")
 
 DELAY = 0.5  # seconds before a bar appears
 
@@ -17,7 +15,7 @@ log = logging.getLogger("lesionkit")
 _bars: list[tqdm] = []
 
 
-def progress(done: Iterable[Done], total: int, label: str) -> Iterator[Done]:
+def progress[Done](done: Iterable[Done], total: int, label: str) -> Iterator[Done]:
     if not log.isEnabledFor(logging.WARNING):
         yield from done
         return

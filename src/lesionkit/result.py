@@ -8,19 +8,18 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import nibabel as nib
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from lesionkit import folder
 from lesionkit.errors import InputError
 from lesionkit.options.analyses import Paper
 from lesionkit.page import Page
 from lesionkit.progress import heartbeat
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from lesionkit.report.figure import journal_figure
+lazy from lesionkit.report.html import render
 
 
 @dataclass(repr=False)
@@ -52,10 +51,8 @@ class Result:
         label: str | None = None,
         glass: bool = False,
         slices: Sequence[float] = (),
-    ) -> "Figure":
+    ) -> Figure:
         """A map on axial `slices` (z in mm) or a glass brain. `savefig` keeps it at 300 dpi."""
-        from lesionkit.report.figure import journal_figure
-
         chosen = Paper(glass=glass, slices=slices)
         flat = [own for own, image in self.maps.items() if image.ndim == 3]
         name = name or ("thresholded" if "thresholded" in flat else next(iter(flat), ""))
@@ -80,8 +77,6 @@ class Result:
             stage.write(writers, self.summary.get("settings", {}).get("n_jobs"))
             seconds["write"] = round(time.perf_counter() - started, 3)
             if report and self.page:
-                from lesionkit.report.html import render  # matplotlib is slow to import
-
                 started = time.perf_counter()
                 try:
                     text = render(self.page, self.summary).encode()

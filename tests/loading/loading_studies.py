@@ -148,7 +148,7 @@ def turned(image, rng):
 
 def cropped(image, rng):
     found = np.argwhere(image.get_fdata())
-    return image.slicer[tuple(map(slice, found.min(axis=0), found.max(axis=0) + 1))]
+    return image.slicer[tuple(map(slice, found.min(axis=0), found.max(axis=0) + 1, strict=True))]
 
 
 def padded(image, rng):

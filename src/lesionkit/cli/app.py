@@ -21,6 +21,7 @@ from lesionkit.options.analyses import Loading
 from lesionkit.options.base import flag_of
 from lesionkit.progress import heartbeat, log
 from lesionkit.version import __version__
+lazy from lesionkit.cli.run import run
 
 ANALYSIS, INPUT, OUTPUT = map(Group.create_ordered, ("Analysis", "Reading the input", "Output"))
 SEVERAL_WORDS = ("at", "versus", "moved", "recode", "slices")
@@ -83,8 +84,6 @@ def _function(command: Command) -> Callable[..., None]:
         given = signature.bind(*args, **kwargs).arguments
         log.setLevel(logging.ERROR if given.get("quiet") else logging.INFO)
         with heartbeat("Working"), logging_redirect_tqdm():
-            from lesionkit.cli.run import run  # brings in the numerical libraries
-
             run(command, given)
 
     own = {item.name: _option(item, ANALYSIS) for item in fields(command.options)}

@@ -37,14 +37,14 @@ class Atlas:
     def __str__(self) -> str:
         return self.name + (f" (cut at {self.cut:g})" if self.cut else "")
 
-    def on(self, grid: Grid) -> "Atlas":
+    def on(self, grid: Grid) -> Atlas:
         """Each voxel of `grid` takes the regions at its centre."""
         whole = grid.around([grid, self.grid])
         whole.check_size(f"Together with the map, the atlas {self.name}")
         kinds = self.grid.sample(self.kinds.reshape(self.grid.shape, order="F"), whole)
         sizes = np.bincount(kinds.ravel("K"), minlength=self.members.shape[0]) @ self.members
         start = np.rint(grid.to(whole)[:3, 3]).astype(int)
-        inside = kinds[tuple(map(slice, start, start + grid.shape))]
+        inside = kinds[tuple(map(slice, start, start + grid.shape, strict=True))]
         return replace(self, grid=grid, kinds=inside.ravel(order="F"), sizes=sizes)
 
     def split(self, voxels: np.ndarray) -> list[np.ndarray]:

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+lazy from nilearn import datasets
+
 from lesionkit.data.images import stem_of
 from lesionkit.data.sheets import read_sheets
 from lesionkit.data.table import is_number
@@ -71,8 +73,6 @@ def fetch(name: str) -> tuple[Any, Legend]:
         raise InputError(
             f"The atlas {name!r} is no file, nor one of {listing(DOWNLOADS, 20)}. Check the path."
         )
-    from nilearn import datasets  # slow to import
-
     function, arguments = DOWNLOADS[name.casefold()]
     try:
         atlas = getattr(datasets, f"fetch_atlas_{function}")(**arguments, verbose=0)

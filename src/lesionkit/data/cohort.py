@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,6 @@ from lesionkit.data.table import Table
 from lesionkit.errors import InputError, Problems, counted
 from lesionkit.options.analyses import Loading
 from lesionkit.progress import heartbeat, log
-
-Built = TypeVar("Built")
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +62,7 @@ class Cohort:
             }
         )
 
-    def with_columns(self, **columns: pd.Series | dict[str, Any]) -> "Cohort":
+    def with_columns(self, **columns: pd.Series | dict[str, Any]) -> Cohort:
         """The same patients with further columns, each a mapping from id to value."""
         members, table = self.members, self.table
         if table is None:
@@ -82,7 +80,7 @@ class Cohort:
         table = table.with_columns({name: values.rename(rows) for name, values in given.items()})
         return replace(self, members=members, table=table, sources=(self.sources[0], ...))
 
-    def remember(self, kind: str, key: Hashable, build: Callable[[], Built]) -> Built:
+    def remember[Built](self, kind: str, key: Hashable, build: Callable[[], Built]) -> Built:
         """Keep the last thing of each kind, so that many scores share what is slow to build."""
         if (kept := self._memory.get(kind)) is None or kept[0] != key:
             self._memory[kind] = kept = None  # frees the old before the new is built

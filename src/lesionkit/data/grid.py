@@ -24,7 +24,7 @@ class Grid:
     matrix: tuple[float, ...]
 
     @classmethod
-    def of(cls, shape: Iterable[int], affine: np.ndarray) -> "Grid":
+    def of(cls, shape: Iterable[int], affine: np.ndarray) -> Grid:
         return cls(tuple(map(int, shape)), tuple((affine.ravel() + 0.0).tolist()))
 
     @cached_property
@@ -83,7 +83,7 @@ class Grid:
             (step * own for step, own in axes if abs(step) > 1e-9), np.full((1, 1, 1), row[3])
         )
 
-    def sample(self, data: np.ndarray, onto: "Grid") -> np.ndarray:
+    def sample(self, data: np.ndarray, onto: Grid) -> np.ndarray:
         """`data` fills this grid. The value nearest to each voxel of another, or 0 outside."""
         move = np.linalg.inv(self.affine) @ from_matvec(np.eye(3), np.full(3, NUDGE)) @ onto.affine
         places = [
@@ -98,20 +98,20 @@ class Grid:
         inside = ((index >= 0) & (index < self.shape)).all(axis=-1)
         return np.where(inside, index @ self.strides, -1)
 
-    def window(self, origin: np.ndarray, shape: Iterable[int]) -> "Grid":
+    def window(self, origin: np.ndarray, shape: Iterable[int]) -> Grid:
         """A box on the same lattice, which may reach outside this grid."""
         affine = self.affine.copy()
         affine[:3, 3] = apply_affine(self.affine, origin)
         return Grid.of(shape, affine)
 
-    def padded(self, margins: np.ndarray | int) -> "Grid":
+    def padded(self, margins: np.ndarray | int) -> Grid:
         return self.window(np.zeros(3) - margins, np.add(self.shape, 2 * margins))
 
-    def to(self, other: "Grid") -> np.ndarray:
+    def to(self, other: Grid) -> np.ndarray:
         """The matrix from this grid's voxel indices to the other's."""
         return np.linalg.inv(other.affine) @ self.affine
 
-    def shares_lattice(self, other: "Grid") -> bool:
+    def shares_lattice(self, other: Grid) -> bool:
         """Whether the two differ only in axis order, direction, extent and rounding."""
         if self == other:
             return True
@@ -120,7 +120,7 @@ class Grid:
         drift = np.abs(apply_affine(exact - np.rint(exact), self.corners)).max()
         return bool((turn @ turn.T == np.eye(3)).all() and drift < SAME_PLACE)
 
-    def around(self, others: Iterable["Grid"]) -> "Grid":
+    def around(self, others: Iterable[Grid]) -> Grid:
         """The smallest box on this lattice that holds the other grids."""
         points = np.vstack([apply_affine(other.to(self), other.corners) for other in others])
         low = np.floor(points.min(axis=0) + SAME_PLACE)

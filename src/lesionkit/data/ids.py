@@ -1,10 +1,10 @@
 """Ids: how they are compared and sorted, which masks they fit, and which column holds them."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import takewhile
 from string import digits
 
 from lesionkit.data.images import EXTENSION
@@ -69,7 +69,7 @@ class Names:
         if len(self._whole) < 2:
             return 0, 0
         ends = [name[::-1] for name in self.plain]
-        head, tail = map(os.path.commonprefix, (self.plain, ends))
+        head, tail = _common_start(self.plain), _common_start(ends)
         return len(head.rstrip(digits)), len(tail.rstrip(digits))
 
     @cached_property
@@ -121,3 +121,8 @@ def find_id_column(table: Table, names: Names) -> str:
                 "them differently. Name the right one with --id-column."
             )
     return table.find(best)
+
+
+def _common_start(names: list[str]) -> str:
+    same = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in same)

@@ -19,7 +19,7 @@ class Mask:
     levels: np.ndarray
 
     @classmethod
-    def of(cls, grid: Grid, cuts: np.ndarray, levels: np.ndarray) -> "Mask":
+    def of(cls, grid: Grid, cuts: np.ndarray, levels: np.ndarray) -> Mask:
         """Build the one shortest form, so that equal images have equal runs."""
         lasting = np.diff(cuts, append=grid.size + 1) > 0
         cuts, levels = cuts[lasting], levels[lasting].astype(np.float32)
@@ -27,14 +27,14 @@ class Mask:
         return cls(grid, cuts[changes].astype(np.int32), levels[changes])
 
     @classmethod
-    def from_box(cls, data: np.ndarray, box: Grid, grid: Grid) -> "Mask":
+    def from_box(cls, data: np.ndarray, box: Grid, grid: Grid) -> Mask:
         """Lay `data`, which fills `box`, on a grid of the same lattice. What is outside is lost."""
         move = np.rint(box.to(grid))
         data = apply_orientation(data, io_orientation(move))
         origin = apply_affine(move, box.corners).min(axis=0).astype(int)
         start = np.maximum(origin, 0)
         stop = np.maximum(np.minimum(origin + data.shape, grid.shape), start)
-        inside = data[tuple(map(slice, start - origin, stop - origin))]
+        inside = data[tuple(map(slice, start - origin, stop - origin, strict=True))]
         # A zero after each row ends its last run.
         rows = np.zeros(np.add(inside.shape, (1, 0, 0)), np.float32, order="F")
         rows[:-1] = inside
@@ -60,7 +60,7 @@ class Mask:
         """The sum over voxels: for a binary lesion, their count."""
         return float((self.lengths * self.levels.astype(float)).sum())
 
-    def with_levels(self, levels: np.ndarray) -> "Mask":
+    def with_levels(self, levels: np.ndarray) -> Mask:
         """The same runs with other values. The last one, beyond the image, stays 0."""
         return Mask.of(self.grid, self.cuts, np.where(self.lengths > 0, levels, 0))
 
@@ -86,7 +86,7 @@ class Mask:
         data, box = self.box()
         return box.sample(data, grid)
 
-    def on(self, grid: Grid) -> "Mask":
+    def on(self, grid: Grid) -> Mask:
         """The same mask on another grid of its lattice."""
         if self.empty or grid == self.grid:
             return Mask(grid, self.cuts, self.levels)

@@ -3,13 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from typing import TypeVar
 
 from lesionkit.data.ids import Names, key_of, unpadded
 from lesionkit.data.table import Table
 from lesionkit.errors import Problems, listing
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Pairing:
@@ -104,7 +101,7 @@ def _surroundings(key: str, name: str) -> set[str]:
     return {re.sub(r"\d+", "0", text) for text in around}
 
 
-def _rows_by(pairs: Iterable[tuple[Key, int]]) -> dict[Key, list[int]]:
+def _rows_by[Key: Hashable](pairs: Iterable[tuple[Key, int]]) -> dict[Key, list[int]]:
     rows = defaultdict(list)
     for key, row in pairs:
         rows[key].append(row)

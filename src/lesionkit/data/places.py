@@ -61,7 +61,7 @@ def _region(name: str, atlases: Sequence[Atlas]) -> Place:
         choices = listing(f"'{atlas.name}:{atlas.names[region]}'" for atlas, region in found)
         raise InputError(f"Several atlases have a region {name!r}. Give one of {choices}.")
     if not found:
-        known = [own for atlas in atlases for own in atlas.names]
+        known = [*atlas.names for atlas in atlases]
         close = difflib.get_close_matches(name, known, 3, 0.5) or known
         remedy = f"Did you mean {listing(close, 3)}?" if known else "Add --atlas for a region."
 

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -27,7 +26,7 @@ from lesionkit.data.where import meets
 from lesionkit.errors import InputError, Problems, listing
 from lesionkit.options.analyses import Loading
 
-TableSource: TypeAlias = str | os.PathLike | pd.DataFrame | None
+type TableSource = str | os.PathLike | pd.DataFrame | None
 EXCLUDED, NOT_PICKED = "excluded by --exclude", "does not meet --where"
 UNDECIDED = "no value for --where"
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import python_calamine as calamine
 from charset_normalizer import from_bytes
+lazy import pyreadstat
 
 from lesionkit.data import limits
 from lesionkit.data.extents import cells_spanned
@@ -146,8 +147,6 @@ def _check_archive(path: Path) -> None:
 
 
 def _read_spss(path: Path) -> Rows:
-    import pyreadstat  # slow to import, and seldom needed
-
     try:
         _, about = pyreadstat.read_sav(path, metadataonly=True)
         cells = (about.number_rows or 0) * about.number_columns

@@ -47,7 +47,7 @@ def find_masks(masks: Masks, ids: Sequence[Any], table: Table | None) -> list[Fo
             raise InputError("--ids names the volumes of one 4D file. For files, use --id-column.")
         else:
             names = _read_ids(ids, table, len(sources), "The list") if ids else _names(sources)
-            found = list(map(Found, names, sources))
+            found = list(map(Found, names, sources, strict=True))
     if not 0 < len(found) <= limits.PATIENTS:
         raise InputError(f"There are {len(found):,} masks. Give from 1 to {limits.PATIENTS:,}.")
     return found
@@ -63,7 +63,8 @@ def listed_masks(table: Table, column: str, folder: Path) -> dict[int, Found]:
     """The masks whose paths stand in a column, by row. Paths start at the table's folder."""
     cells = table.cells[column][table.text(column).notna()]
     paths = {row: _resolve(cell, folder) for row, cell in cells.items()}
-    return dict(zip(paths, map(Found, _names(list(paths.values())), paths.values()), strict=True))
+    names = _names(list(paths.values()))
+    return {row: Found(name, paths[row]) for row, name in zip(paths, names, strict=True)}
 
 
 def path_column(table: Table, folder: Path) -> str:

@@ -110,14 +110,14 @@ class Table:
         )
         return self._numbers(given).reindex(cells.index).astype(float)
 
-    def with_columns(self, columns: dict[str, pd.Series]) -> "Table":
+    def with_columns(self, columns: dict[str, pd.Series]) -> Table:
         texts = {
             name: values.map(as_text, na_action="ignore").reindex(self.cells.index).fillna("")
             for name, values in columns.items()
         }
         return replace(self, cells=self.cells.assign(**texts))
 
-    def recoded(self, name: str, old: str, new: str) -> "Table":
+    def recoded(self, name: str, old: str, new: str) -> Table:
         column = self.find(name)
         same = self.cells[column].map(_as_code) == _as_code(old)
         if not same.any():

@@ -70,7 +70,7 @@ def meets(condition: str, table: Table, rows: np.ndarray) -> pd.Series:
         return walk(ast.parse(TOKENS.sub(as_python, condition).strip(), mode="eval").body, rows)
     except InputError:
         raise
-    except (SyntaxError, ValueError, TypeError, LookupError, RecursionError):
+    except SyntaxError, ValueError, TypeError, LookupError, RecursionError:
         raise InputError(
             f"--where {condition!r} is not understood. Compare a column with a number or quoted "
             "text, as in \"sex == 'F' and age < 80\" or \"`study site` in ('A', 'B')\"."

@@ -21,7 +21,7 @@ class Loads(Features):
         self.n_patients = n_patients
 
     @classmethod
-    def of_matrix(cls, matrix: np.ndarray) -> "Loads":
+    def of_matrix(cls, matrix: np.ndarray) -> Loads:
         """From patients × features."""
         n_patients, n_features = matrix.shape
         everyone = np.arange(n_patients)
@@ -29,7 +29,7 @@ class Loads(Features):
         return cls(blocks, np.arange(n_features), n_patients)
 
     @classmethod
-    def of_voxels(cls, lesions: Lesions, voxels: np.ndarray) -> "Loads":
+    def of_voxels(cls, lesions: Lesions, voxels: np.ndarray) -> Loads:
         # A compact brick of voxels is touched by fewer patients than a long row.
         order = np.lexsort((lesions.grid.indices(voxels) // BRICK).T)
         index = np.argsort(order).astype(np.int32)

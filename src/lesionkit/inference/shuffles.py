@@ -51,7 +51,7 @@ class Shuffles:
         regress: bool,
         n_perm: int,
         seed: int,
-    ) -> "Shuffles":
+    ) -> Shuffles:
         """Shuffle the residuals of a regression, or else the scores themselves."""
         volumes, score = design.volumes, design.score
         basis = design.curved_basis if within_volume else design.score_basis
@@ -64,7 +64,7 @@ class Shuffles:
         """Functions that each give some shuffled scores, as patients × lanes, at any time."""
         return [partial(self._block, start) for start in range(0, self.count, LANES)]
 
-    def others(self, count: int) -> "Shuffles":
+    def others(self, count: int) -> Shuffles:
         """Draws that are independent of these."""
         return Shuffles(self.fit + self.loose, self.fit, self.groups, count, self.seed + 2**63)
 

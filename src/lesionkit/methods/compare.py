@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import linear_sum_assignment
 
 from lesionkit.data.grid import Grid
 from lesionkit.data.mask import Mask
@@ -119,8 +120,6 @@ def _placed(subject: Subject, grid: Grid) -> Subject:
 
 def _matches(placed: dict[str, Subject]) -> pd.DataFrame:
     """Pairs each component of one result with one of the other, for the largest total r."""
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
     rows = []
     for (a, one), (b, other) in itertools.combinations(placed.items(), 2):
         if one.components and other.components and one.tested and other.tested:

@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Iterable
 from itertools import dropwhile, zip_longest
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from lesionkit.errors import InputError, counted, joined
 from lesionkit.folder import safe_name
@@ -17,9 +17,7 @@ from lesionkit.options.analyses import Paper
 from lesionkit.page import Page, Picture, Sections
 from lesionkit.report.references import cited
 from lesionkit.result import Result
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from lesionkit.report.figure import journal_overlay
 
 MAIN_MAPS = ("thresholded", "power", "displacement_length", "overlap")
 OUTLINE = " The blue line bounds the voxels tested."
@@ -29,8 +27,6 @@ COHORT = "We analysed"
 @command(Paper)
 def paper(results: Iterable[Result | str | os.PathLike], options: Paper) -> Result:
     """Saving writes methods.txt, and each figure as PNG and PDF. A mapping names the results."""
-    from lesionkit.report.figure import journal_overlay  # matplotlib is slow to import
-
     wanted = [options.map] if options.map else MAIN_MAPS
     own = {name: opened(x, [*wanted, "mask"]) for name, x in named(results).items()}
     if not own:
@@ -77,7 +73,7 @@ def _methods(summaries: list[dict]) -> str:
     return "\n\n".join([*filter(None, paragraphs), f"{RAN_IN} {joined(versions)}."])
 
 
-def _saved(figure: "Figure", kind: str) -> bytes:
+def _saved(figure: Figure, kind: str) -> bytes:
     undated = {"CreationDate": None} if kind == "pdf" else None  # so that a rerun is the same
     figure.savefig(file := io.BytesIO(), format=kind, metadata=undated)
     return file.getvalue()

@@ -27,7 +27,7 @@ class Field:
     @classmethod
     def of(
         cls, features: Features, grid: Grid, voxels: np.ndarray, causes: np.ndarray, alpha: float
-    ) -> "Field":
+    ) -> Field:
         n, (counts, kinds) = features.n_patients, np.unique(features.counts, return_inverse=True)
         counts, least = counts.astype(int), np.empty((len(counts), len(counts)), np.float32)
         for kind, count in enumerate(counts):

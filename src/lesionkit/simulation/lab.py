@@ -67,7 +67,7 @@ class Experiment(ABC):
             if index < PATIENCE and all(first):
                 _check_refusals(first)  # type: ignore[arg-type]
         tables = {
-            "replicates": pd.DataFrame([row for index in range(count) for row in done[index]]),
+            "replicates": pd.DataFrame([*done[index] for index in range(count)]),
             "patients": sample.patients,
         }
         if options.save_scores:

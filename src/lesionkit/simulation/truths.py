@@ -26,7 +26,7 @@ class Truth:
     damage: np.ndarray  # patients × (each part, then all together): the share lost
 
     @classmethod
-    def of(cls, name: str, parts: list[np.ndarray], lesions: Lesions) -> "Truth":
+    def of(cls, name: str, parts: list[np.ndarray], lesions: Lesions) -> Truth:
         places = [*parts, reduce(np.union1d, parts)] if len(parts) > 1 else parts
         return cls(name, parts, np.transpose([Place("", own).damage(lesions) for own in places]))
 
@@ -75,7 +75,7 @@ def choose_truths(sample: Sample, options: Truths) -> tuple[list[Truth], list[st
             named.append((" + ".join(x.name for x in places), [x.voxels for x in places]))
     problems.raise_any()
     if not options.truths:
-        named = [region for atlas in atlases for region in _regions(atlas)]
+        named = [*_regions(atlas) for atlas in atlases]
     if options.balls or not named:
         named += _balls(sample, tested, options)
     truths, untested = [], []

@@ -50,7 +50,7 @@ class Run:
         try:
             if sidecar := self._beside(stem_of(self.path) + ".json"):
                 return float(json.loads(sidecar.read_bytes())["RepetitionTime"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise InputError(f"{sidecar} gives no RepetitionTime. Give it with --tr.") from None
         header = nib.Nifti1Image.from_image(nib.load(self.path)).header
         seconds = float(header.get_zooms()[3]) * SECONDS.get(header.get_xyzt_units()[1], 0)
@@ -96,7 +96,7 @@ def find_people(scans: Scans) -> dict[str, list[Run]]:
     """Each person's runs, sorted by name."""
     listed = [scans] if isinstance(scans, str | os.PathLike) else scans
     given = [Path(path).expanduser() for path in listed]
-    paths = [found for path in given for found in (_inside(path) if path.is_dir() else [path])]
+    paths = [*(_inside(path) if path.is_dir() else [path]) for path in given]
     problems, runs, flat = Problems(), [], []
     for path in sorted(set(paths)):
         with problems.collect():

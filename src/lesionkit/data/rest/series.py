@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from nibabel.orientations import io_orientation
 from scipy import ndimage, sparse
+lazy from nilearn.signal import clean
 
 from lesionkit.data.grid import Grid
 from lesionkit.data.images import read_frames
@@ -93,8 +94,6 @@ def _varying(run: Run) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cleaned(series: np.ndarray, points: np.ndarray, cleaning: Cleaning) -> np.ndarray:
-    from nilearn.signal import clean  # slow to import
-
     confounds = cleaning.confounds
     if len(confounds) < len(series):
         series = series[confounds.index]

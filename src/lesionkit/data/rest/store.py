@@ -65,12 +65,12 @@ class Store:
     methods: str
 
     @classmethod
-    def open(cls, given: str | os.PathLike) -> "Store":
+    def open(cls, given: str | os.PathLike) -> Store:
         folder = Path(given).expanduser()
         try:
             summary = json.loads((folder / "summary.json").read_bytes())
             version = int(summary["store_version"])
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             raise InputError(
                 f"{folder} holds no finished connectome. Build one, or finish it, with “lesionkit "
                 f"connectome SCANS --out {folder}”."

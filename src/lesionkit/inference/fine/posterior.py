@@ -37,8 +37,8 @@ class Posterior:
     @classmethod
     def of(
         cls, cells: Cells, design: Design, steps: int, seed: int, n_jobs: int | None
-    ) -> "Posterior":
-        def sampled(precision: np.ndarray, chains: range) -> "Posterior":
+    ) -> Posterior:
+        def sampled(precision: np.ndarray, chains: range) -> Posterior:
             scores, stop = model.scores_of(design, precision), np.zeros(1, bool)
 
             def chain(number: int) -> np.ndarray:

@@ -41,7 +41,7 @@ def regression_grid(
             rows.append((cost, gamma, accuracy, alike[np.triu_indices_from(alike, 1)].mean()))
         return rows
 
-    rows = [row for part in in_threads(costs_at, gammas, n_jobs, "Tuning") for row in part]
+    rows = [*part for part in in_threads(costs_at, gammas, n_jobs, "Tuning")]
     grid = pd.DataFrame(rows, columns=["cost", "gamma", "accuracy", "reproducibility"])
     distance = np.hypot(1 - grid.accuracy, 1 - grid.reproducibility).round(4)
     return grid.assign(chosen=grid.index == distance.idxmin())

@@ -40,7 +40,7 @@ class Pairs:
     numbers: tuple[np.ndarray, np.ndarray]  # rows × (root and log of volume, covariates); columns
 
     @classmethod
-    def of(cls, rows: np.ndarray, columns: np.ndarray) -> "Pairs":
+    def of(cls, rows: np.ndarray, columns: np.ndarray) -> Pairs:
         products, squares = [], []
         views = (
             ((v, v) for v in _views(rows))
@@ -55,7 +55,7 @@ class Pairs:
         own, theirs = map(np.array, zip(*squares, strict=True))
         return cls(np.array(products), (own, theirs), (_numbers(rows), _numbers(columns)))
 
-    def take(self, rows: np.ndarray, columns: np.ndarray) -> "Pairs":
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> Pairs:
         squares = self.squares[0][:, rows], self.squares[1][:, columns]
         numbers = self.numbers[0][rows], self.numbers[1][columns]
         return Pairs(self.products[:, rows][:, :, columns], squares, numbers)

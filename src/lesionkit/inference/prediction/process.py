@@ -40,7 +40,7 @@ class Process:
     least_likeness: np.ndarray
 
     @classmethod
-    def fit(cls, pairs: Pairs, score: np.ndarray) -> "Process":
+    def fit(cls, pairs: Pairs, score: np.ndarray) -> Process:
         numbers, n = pairs.numbers[1], len(score)
         centres, spreads = (
             numbers.mean(axis=0),
@@ -81,7 +81,7 @@ class Process:
             least_likeness=np.quantile(likeness, UNUSUAL),
         )
 
-    def reordered(self, order: np.ndarray) -> "Process":
+    def reordered(self, order: np.ndarray) -> Process:
         return replace(self, duals=self.duals[order])
 
     def interval(self, pairs: Pairs) -> np.ndarray:

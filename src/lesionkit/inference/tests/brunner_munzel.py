@@ -16,6 +16,7 @@ from typing import cast
 import numpy as np
 from numba import njit
 from scipy import special
+lazy from scipy.stats import rankdata
 
 from lesionkit.engine.features import TILE, Tiles, aligned
 from lesionkit.engine.patterns import Patterns
@@ -76,8 +77,6 @@ class BrunnerMunzel(Test):
 
 def _rank_constants(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each patient 2A; then how many others tie with them, and Σ max(2A, 2Aⱼ) over others."""
-    from scipy.stats import rankdata  # slow to import, and only this test needs it
-
     below, upto = rankdata(scores, "min", axis=0) - 1, rankdata(scores, "max", axis=0)
     ranks = below + upto
     pairs = ranks * (upto - 1) + len(scores) ** 2 - upto**2

@@ -28,7 +28,7 @@ class CountTest(Test):
         self.rows = (np.cumsum(seen) - 1)[counts]
         self.hits = features.sums(design.score[:, None])[:, 0].astype(int)
         self.k = np.flatnonzero(seen)[:, None]
-        self.a = np.arange(min(self.k.max(), self.impaired) + 1)
+        self.a = np.arange(min(int(self.k.max()), self.impaired) + 1)
         self.table = self.statistic()
         self._lookup = self.table.astype(np.float32)
 

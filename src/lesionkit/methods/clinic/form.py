@@ -20,7 +20,7 @@ class Form:
     options: Reading
 
     @classmethod
-    def read(cls, source: Any, options: Reading) -> "Form":
+    def read(cls, source: Any, options: Reading) -> Form:
         tables = read_tables(source, Loading(sheet=options.sheet, missing=options.missing))
         if len(tables) > 1:
             raise InputError(f"{source} has the sheets {listing(tables)}. Choose one by --sheet.")

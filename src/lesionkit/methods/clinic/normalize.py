@@ -3,14 +3,11 @@
 import json
 import os
 import re
-import subprocess
-import sys
 import tempfile
 import threading
 import time
 from dataclasses import asdict
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +18,9 @@ from lesionkit.data.ids import BIDS_LABEL
 from lesionkit.data.images import EXTENSION, checksum, files_of, stem_of
 from lesionkit.errors import InputError, Problems, counted, listing
 from lesionkit.folder import SUMMARY, alone_in, check_folder, files_listed
+from lesionkit.methods.clinic.ants_process import ants_python
 from lesionkit.methods.clinic.form import Form
-from lesionkit.methods.clinic.patient import LEAST_QUALITY, LESION, PICTURE, RECORD, Job
+from lesionkit.methods.clinic.patient import LEAST_QUALITY, LESION, PICTURE, RECORD, Job, normalized
 from lesionkit.methods.clinic.volumes import Volume
 from lesionkit.methods.common.command import recorded
 from lesionkit.options.clinic import Normalize
@@ -73,8 +71,8 @@ def normalize(
     earlier = _records(folder)
     due = [x for x in jobs if x not in refused and earlier.get(x, {}).get("inputs") != inputs[x]]
     _check_room(folder, due, earlier, overwrite)
-    if due and find_spec("ants") is None:
-        raise InputError('normalize needs ANTsPy: pip install "lesionkit[normalize]"')
+    with heartbeat("Setting up ANTsPy"):
+        python = ants_python() if due else ""
 
     workers = count_workers(chosen.n_jobs or MOST_AT_ONCE)
     log.info("Registering %s, a few minutes each.", counted(len(due), "patient"))
@@ -83,8 +81,12 @@ def normalize(
 
     def register(name: str) -> str:
         with tempfile.TemporaryDirectory(prefix=".lesionkit-", dir=folder / PATIENTS) as work:
-            if fault := _register(jobs[name], inputs[name], stage := Path(work, "new"), stop):
-                return fault
+            (stage := Path(work, "new")).mkdir()
+            try:
+                record = normalized(jobs[name], python, stage, stop) | {"inputs": inputs[name]}
+            except Exception as error:  # one failure does not stop a table
+                return f"the registration stopped ({error})"
+            (stage / RECORD).write_text(json.dumps(record, indent=2))
             with alone_in(folder, "gathering"):  # another run may have taken the id meanwhile
                 if (now := _records(folder)).get(name, {}).get("inputs") != inputs[name]:
                     _check_room(folder, [name], now, overwrite)
@@ -171,25 +173,6 @@ def _check_room(folder: Path, due: list[str], earlier: dict[str, Record], overwr
             f"{folder} already holds {listing(changed)}, from other files or settings. Give "
             "another --id, or add --overwrite."
         )
-
-
-def _register(job: Job, inputs: Any, stage: Path, stop: threading.Event) -> str:
-    """In a process of its own, so that a crash costs one patient. Returns what stopped it."""
-    # ANTs repeats itself only on one thread, and takes a seed of 0 as none.
-    steady = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1", "ANTS_RANDOM_SEED": str(job.seed + 1)}
-    stage.mkdir()
-    words = [sys.executable, "-m", Job.__module__, json.dumps(asdict(job))]
-    with (printed := stage.with_name("log")).open("wb") as file:
-        own = subprocess.Popen(words, cwd=stage, env=os.environ | steady, stdout=file, stderr=file)
-    while own.poll() is None:
-        if stop.wait(0.1):
-            own.kill()
-    if own.returncode:
-        last = printed.read_text(errors="replace").strip().rpartition("\n")[2]
-        return f"the registration stopped ({last or own.returncode})"
-    record = json.loads((stage / RECORD).read_bytes()) | {"inputs": inputs}
-    (stage / RECORD).write_text(json.dumps(record, indent=2))
-    return ""
 
 
 def _move_in(stage: Path, home: Path) -> None:

@@ -1,8 +1,6 @@
-"""One patient's inputs, checks and files. As a program, it registers that patient."""
+"""One patient's inputs, checks and files."""
 
-import json
-import signal
-import sys
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +12,9 @@ from lesionkit.data.images import read_layout, read_volume
 from lesionkit.data.template import in_brain, template
 from lesionkit.errors import InputError
 from lesionkit.folder import write_map
+from lesionkit.methods.clinic.ants_process import registered
 from lesionkit.methods.clinic.volumes import Volume
+lazy from lesionkit.report.alignment import alignment_png
 
 RECORD, PICTURE, LESION = "record.json", "alignment.png", "warped_lesion.nii.gz"
 LEAST_QUALITY, SCALES, LEAST_COVERAGE, LEAST_IN_BRAIN = 0.25, (0.7, 1.25), 0.5, 0.6
@@ -57,6 +57,25 @@ class Job:
             raise InputError(f"The template {self.template} does not lie in MNI space. Check it.")
         return own
 
+    def arrays(self) -> dict:
+        """What registration.py needs. `scaled` and `target` run from 0 to 1."""
+        scan = Volume.read(Path(self.anatomical or self.scan))
+        volumes = {
+            "scan": scan,
+            "scaled": scan.scaled(),
+            "lesion": self.drawn(),
+            "target": self.target().scaled(),
+            "brain": Volume(*template()),
+        }
+        if self.anatomical:
+            volumes["drawn_on"] = Volume.read(Path(self.scan)).scaled()
+        return {
+            **{name: own.data.astype("f4") for name, own in volumes.items()},
+            **{f"{name}_affine": own.grid.affine for name, own in volumes.items()},
+            "ct": scan.is_ct,
+            "fill": self.lesion_handling == "enantiomorphic",
+        }
+
 
 def fault_of(figures: dict[str, float]) -> str:
     faults = {
@@ -70,31 +89,21 @@ def fault_of(figures: dict[str, float]) -> str:
     return "; ".join(text for text, found in faults.items() if found)
 
 
-def run(job: Job, out: Path) -> None:
-    from lesionkit.methods.clinic.registration import register  # needs ANTsPy
-    from lesionkit.report.alignment import alignment_png
-
-    started, drawn, scan = time.perf_counter(), job.drawn(), Volume.read(Path(job.scan))
-    anatomical = Volume.read(Path(job.anatomical)) if job.anatomical else None
-    fill = job.lesion_handling == "enantiomorphic"
-    done = register(scan, drawn, anatomical, job.target(), fill, out)
-    shares, grid = done.lesion.data, done.lesion.grid
+def normalized(job: Job, python: str, out: Path, stop: threading.Event) -> dict:
+    """Writes the patient's images and transforms to `out`, and returns the record."""
+    started, arrays, drawn = time.perf_counter(), job.arrays(), job.drawn()
+    found, grid = registered(python, arrays, job.seed, out, stop), job.target().grid
+    scan, shares = Volume(found.pop("scan"), grid), found.pop("shares")
     # A lesion that fills no voxel by half keeps its fullest ones.
     lesion = Volume((shares >= min(0.5, shares.max())) & (shares > 0), grid)
     points = grid.world(np.flatnonzero(lesion.data.ravel("F")))
-    figures = done.figures | {
+    figures = {name: float(value) for name, value in found.items()} | {
         "in_brain": float(in_brain(points).sum() / max(len(points), 1)),
         "native_mm3": float(drawn.data.sum() * drawn.grid.voxel_mm3),
         "volume_mm3": len(points) * grid.voxel_mm3,
     }
     write_map(lesion.image(np.uint8), out / LESION)
-    write_map(done.scan.image(np.float32), out / "warped_scan.nii.gz")
-    (out / PICTURE).write_bytes(alignment_png(done.scan.scaled().data, lesion.data, grid))
+    write_map(scan.image(np.float32), out / "warped_scan.nii.gz")
+    (out / PICTURE).write_bytes(alignment_png(scan.scaled().data, lesion.data, grid))
     figures["seconds"] = round(time.perf_counter() - started)
-    record = {"reason": fault_of(figures), "ct": (anatomical or scan).is_ct} | figures
-    (out / RECORD).write_text(json.dumps(record))
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for ANTs to return
-    run(Job(**json.loads(sys.argv[1])), Path())
+    return {"reason": fault_of(figures), "ct": arrays["ct"]} | figures

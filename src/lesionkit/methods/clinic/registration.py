@@ -1,19 +1,25 @@
-"""Registers one scan to the template with ANTs. Only worker processes import this."""
+# /// script
+# requires-python = "==3.13.*"
+# dependencies = ["antspyx==0.6.3"]
+# ///
+"""Registers one scan to the template with ANTs: `registration.py GIVEN.npz FOUND.npz`.
+
+ANTsPy has no build for a later Python, so this runs in an environment of its own and imports
+nothing of lesionkit. Without arguments, it prints that environment's interpreter.
+"""
 
 import itertools
+import signal
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import ants
-import nibabel as nib
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-
-from lesionkit.data.grid import Grid
-from lesionkit.data.template import template
-from lesionkit.methods.clinic.volumes import Volume, likeness
 
 Image = Any  # of ANTs
 TO_LPS = np.diag([-1.0, -1, 1, 1])
@@ -24,33 +30,26 @@ USUAL_SCALE = 0.95  # most brains are smaller than the template
 MARGIN_MM = 2  # around the lesion
 CROWN_MM = 130  # of the head, from its top: that leaves out the neck
 PITCHES = (0, -25, 25)  # degrees; the starts of the rigid search
+BINS = 32
 FILES = ("warp.nii.gz", "affine.mat", "scan_to_anatomical.mat")
 
 
-@dataclass(frozen=True)
-class Registered:
-    scan: Volume
-    lesion: Volume  # the share of each voxel
-    figures: dict[str, float]
-
-
-def register(
-    scan: Volume, lesion: Volume, anatomical: Volume | None, target: Volume, fill: bool, out: Path
-) -> Registered:
-    """Leaves the transforms in `out`, named as in FILES, which is also their order for ANTs."""
+def register(given: Mapping[str, np.ndarray], out: Path) -> dict[str, Any]:
+    """`given` is what `Job.arrays` makes. The transforms go to `out`; FILES is their order."""
     warp, affine, rigid = (str(out / name) for name in FILES)
-    best, mm = anatomical or scan, max(WORK_MM, target.grid.zooms.min())
-    bare, moving = (_coarse(own, mm) for own in (target, best))
-    hole, first = _blurred(_image(lesion)), []
-    if not best.is_ct:
+    target, lesion = _image(given, "target"), _image(given, "lesion")
+    mm = max(WORK_MM, min(target.spacing))
+    bare, moving = _coarse(target, mm), _coarse(_image(given, "scaled"), mm)
+    hole, first = _blurred(lesion), []
+    if not given["ct"]:
         head = ants.get_mask(moving, cleanup=0)
         moving = ants.n4_bias_field_correction(moving, head, shrink_factor=4)
-    if anatomical:
-        own = _coarse(scan, mm)
+    if "drawn_on" in given:
+        own = _coarse(_image(given, "drawn_on"), mm)
         first = [_linear(moving, own, "Rigid", _start(moving, own, 0, 1, out), None, None, rigid)]
         hole = ants.apply_transforms(moving, hole, first)
     hole = _near(ants.resample_image_to_target(hole, moving) > 0.05, MARGIN_MM)
-    brain = ants.resample_image_to_target(_image(Volume(template()[0], template()[1])), bare) > 50
+    brain = ants.resample_image_to_target(_image(given, "brain"), bare) > 50
     pair = Pair(
         bare,
         moving,
@@ -60,7 +59,7 @@ def register(
 
     fixed, start = pair.best_start(out)
     _linear(fixed, moving, "Affine", start, pair.brain, 1 - hole, affine)
-    aligned, known = pair.aligned(affine, fill)
+    aligned, known = pair.aligned(affine, bool(given["fill"]))
     found = ants.registration(
         fixed, aligned, "SyNOnly", "Identity", str(out / "syn"), _near(pair.brain, RIM_MM) * known,
         reg_iterations=(60, 50, 6), flow_sigma=60 / mm**2, total_sigma=0.8 / mm**2,
@@ -72,18 +71,16 @@ def register(
 
     scales = np.linalg.svd(ants.read_transform(affine).parameters[:9].reshape(3, 3))[1]
     seen = ants.apply_transforms(bare, moving * 0 + 1, [affine]).numpy()
-    figures = {
+    scan = _image(given, "scan")
+    warped = ants.apply_transforms(target, scan, [warp, affine], defaultvalue=float(scan.min()))
+    return {
+        "scan": warped.numpy(),
+        "shares": ants.apply_transforms(target, lesion, [warp, affine, *first]).numpy(),
         "quality": pair.likeness([warp, affine]),
-        "coverage": float(seen[pair.brain.numpy() > 0].mean()),
-        "least_scale": float(scales.min()),
-        "largest_scale": float(scales.max()),
+        "coverage": seen[pair.brain.numpy() > 0].mean(),
+        "least_scale": scales.min(),
+        "largest_scale": scales.max(),
     }
-    whole, air = _image(target), float(best.data.min())
-    warped = ants.apply_transforms(whole, _image(best), [warp, affine], defaultvalue=air)
-    shares = ants.apply_transforms(whole, _image(lesion), [warp, affine, *first])
-    return Registered(
-        Volume(warped.numpy(), target.grid), Volume(shares.numpy(), target.grid), figures
-    )
 
 
 @dataclass(frozen=True)
@@ -133,6 +130,15 @@ class Pair:
         return scan, known
 
 
+def likeness(template: np.ndarray, scan: np.ndarray) -> float:
+    """The share of the template's variance that any function of the scan's intensity explains."""
+    if len(scan) < 100 * BINS:
+        return 0.0
+    bins = np.searchsorted(np.quantile(scan, np.linspace(0, 1, BINS + 1)[1:-1]), scan)
+    means = np.bincount(bins, template) / np.maximum(np.bincount(bins), 1)
+    return float(means[bins].var() / max(template.var(), 1e-12))
+
+
 def _linear(
     fixed: Image,
     moving: Image,
@@ -156,30 +162,30 @@ def _linear(
 
 def _start(fixed: Image, moving: Image, pitch: float, scale: float, out: Path) -> str:
     """Crown on crown, as a header's origin may be anywhere."""
-    here, there = _volume(fixed).crown(CROWN_MM), _volume(moving).crown(CROWN_MM)
+    here, there = _crown(fixed), _crown(moving)
     start = ants.create_ants_transform(
         matrix=scale * Rotation.from_euler("x", pitch, degrees=True).as_matrix(),
-        center=TO_LPS[:3, :3] @ here,
-        translation=TO_LPS[:3, :3] @ (there - here),
+        center=here,
+        translation=there - here,
     )
     ants.write_transform(start, path := str(out / "start.mat"))
     return path
 
 
-def _image(volume: Volume) -> Image:
+def _crown(head: Image) -> np.ndarray:
+    points = np.argwhere(head.numpy() > 0.15) @ (head.direction * head.spacing).T + head.origin
+    return points[points[:, 2] > np.quantile(points[:, 2], 0.999) - CROWN_MM].mean(axis=0)
+
+
+def _image(given: Mapping[str, np.ndarray], name: str) -> Image:
     """From our own reading of the header, as ITK would weigh sform and qform otherwise."""
-    affine, zooms = TO_LPS @ volume.grid.affine, volume.grid.zooms
-    data = np.ascontiguousarray(volume.data, np.float32)
+    affine, data = TO_LPS @ given[f"{name}_affine"], np.ascontiguousarray(given[name])
+    zooms = np.linalg.norm(affine[:3, :3], axis=0)
     return ants.from_numpy(data, tuple(affine[:3, 3]), tuple(zooms), affine[:3, :3] / zooms)
 
 
-def _volume(image: Image) -> Volume:
-    affine = nib.affines.from_matvec(image.direction * image.spacing, image.origin)
-    return Volume(image.numpy(), Grid.of(image.shape, TO_LPS @ affine))
-
-
-def _coarse(volume: Volume, mm: float) -> Image:
-    return ants.resample_image(_blurred(_image(volume.scaled())), (float(mm),) * 3, interp_type=0)
+def _coarse(image: Image, mm: float) -> Image:
+    return ants.resample_image(_blurred(image), (float(mm),) * 3, interp_type=0)
 
 
 def _blurred(image: Image) -> Image:
@@ -198,3 +204,11 @@ def _near(image: Image, mm: float) -> Image:
 def _mirrored(image: Image) -> Image:
     flip = ants.create_ants_transform(matrix=np.diag([-1.0, 1, 1]))
     return flip.apply_to_image(image.clone("float"), image)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for ANTs to return
+    if sys.argv[1:]:
+        np.savez(sys.argv[2], **register(np.load(sys.argv[1]), Path()))
+    else:
+        print(sys.executable)

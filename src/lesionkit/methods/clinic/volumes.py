@@ -5,7 +5,6 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nibabel.affines import apply_affine
 
 from lesionkit.data.grid import Grid
 from lesionkit.data.images import read_frames, read_layout
@@ -14,7 +13,6 @@ from lesionkit.errors import InputError
 AIR_HU = -500
 # Brain and fluid lie between 0 and 60 Hounsfield units, and get most of the range.
 HOUNSFIELD = (-1000, -100, 0, 60, 150), (0, 0.05, 0.1, 0.85, 1)
-BINS = 32
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Volume:
     grid: Grid
 
     @classmethod
-    def read(cls, path: Path) -> "Volume":
+    def read(cls, path: Path) -> Volume:
         layout = read_layout(path)
         if layout.n_volumes > 1:
             raise InputError(f"{path} holds several volumes. Give a 3D scan, such as the b0 image.")
@@ -39,7 +37,7 @@ class Volume:
     def is_ct(self) -> bool:
         return bool(np.mean(self.data < AIR_HU) > 0.05 and self.data.max() > 0)
 
-    def scaled(self) -> "Volume":
+    def scaled(self) -> Volume:
         """From 0 to 1."""
         if self.is_ct:
             return Volume(np.interp(self.data, *HOUNSFIELD), self.grid)
@@ -47,19 +45,5 @@ class Volume:
         high = np.quantile(self.data[self.data > low], 0.995)
         return Volume(((self.data - low) / (high - low)).clip(0, 1), self.grid)
 
-    def crown(self, mm: float) -> np.ndarray:
-        """The centre of the top of a scaled head."""
-        points = apply_affine(self.grid.affine, np.argwhere(self.data > 0.15))
-        return points[points[:, 2] > np.quantile(points[:, 2], 0.999) - mm].mean(axis=0)
-
     def image(self, dtype: type) -> nib.Nifti1Image:
         return self.grid.headed(self.data.astype(dtype), "none")
-
-
-def likeness(template: np.ndarray, scan: np.ndarray) -> float:
-    """The share of the template's variance that any function of the scan's intensity explains."""
-    if len(scan) < 100 * BINS:
-        return 0.0
-    bins = np.searchsorted(np.quantile(scan, np.linspace(0, 1, BINS + 1)[1:-1]), scan)
-    means = np.bincount(bins, template) / np.maximum(np.bincount(bins), 1)
-    return float(means[bins].var() / max(template.var(), 1e-12))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import pandas as pd
 
@@ -30,12 +30,8 @@ LIBRARIES = ("nibabel", "numba", "numpy", "pandas", "scipy")
 # What `rerun` has to say. It cannot add that afterwards, as some functions save their own result.
 CHANGES: ContextVar[tuple[str, ...]] = ContextVar("changes", default=())
 
-Given = ParamSpec("Given")
-Subject = TypeVar("Subject")
-Chosen = TypeVar("Chosen", bound=Options)
 
-
-def command(
+def command[**Given, Subject, Chosen: Options](
     kind: Callable[Given, Chosen],
 ) -> Callable[[Callable[[Subject, Chosen], Result]], Callable[Concatenate[Subject, Given], Result]]:
     """For a function of (subject, options), whose summary holds only figures of its own."""
@@ -103,7 +99,7 @@ def recorded(result: Result, name: str, options: Options, started: float, *subje
 def _leaves(value: Any) -> list[Any]:
     if isinstance(value, dict | list | tuple):
         items = value.values() if isinstance(value, dict) else value
-        return [leaf for item in items for leaf in _leaves(item)]
+        return [*_leaves(item) for item in items]
     return [value]
 
 

@@ -28,7 +28,7 @@ class Plan:
     atlases: list[Atlas]
     regions: Atlas | None
 
-    def testable(self) -> "Plan":
+    def testable(self) -> Plan:
         return replace(self, study=self.study.testable())
 
 

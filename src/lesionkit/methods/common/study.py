@@ -67,7 +67,7 @@ class Study:
 
         return self.sample.cohort.remember("features", (lesions, voxels.tobytes()), build)
 
-    def testable(self) -> "Study":
+    def testable(self) -> Study:
         """Without the voxels whose damage follows wholly from the covariates."""
         varies = (self.design.lesion_spread(self.features) > 0)[self.features.index]
         if not varies.any():

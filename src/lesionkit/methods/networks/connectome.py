@@ -73,7 +73,7 @@ def connectome(
 
 
 def _built(build: Build, folder: Path, n_jobs: int | None) -> Result:
-    runs = [run for own in build.people.values() for run in own]
+    runs = [*own for own in build.people.values()]
     log.info("Found %s of %d people.", counted(len(runs), "run"), len(build.people))
     affordable = int(MEMORY / max(4 * run.grid.size * run.n_volumes for run in runs))
     workers = max(min(count_workers(n_jobs), affordable), 1)
@@ -110,7 +110,7 @@ def _built(build: Build, folder: Path, n_jobs: int | None) -> Result:
 
 def _plan(scans: Scans, options: Connectome) -> Build:
     people, problems, cleanings = find_people(scans), Problems(), {}
-    runs = [run for own in people.values() for run in own]
+    runs = [*own for own in people.values()]
     if len(people) < FEWEST_PEOPLE:
         problems.append(f"All runs are of one person, {next(iter(people))}. Give more people.")
     common = Counter(run.grid for run in runs).most_common(1)[0][0]

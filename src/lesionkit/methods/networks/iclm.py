@@ -171,9 +171,7 @@ def _checks(
     """Repeat it all in split halves and in groups."""
     rng, half = np.random.default_rng(options.seed), len(rows) // 2
     splits = options.splits * (half >= FEWEST_PATIENTS)
-    subsets = [
-        own for _ in range(splits) for own in np.split(rng.permutation(len(rows))[: 2 * half], 2)
-    ]
+    subsets = [*np.split(rng.permutation(len(rows))[: 2 * half], 2) for _ in range(splits)]
     groups = setup.groups.groupby(setup.groups).indices
     if small := [name for name, own in groups.items() if len(own) < FEWEST_PATIENTS]:
         log.warning("Groups too small for components of their own: %d.", len(small))

@@ -40,7 +40,7 @@ class Placed:
     cohort: Cohort
 
     @classmethod
-    def of(cls, native: Cohort, options: Network, problems: Problems) -> "Placed":
+    def of(cls, native: Cohort, options: Network, problems: Problems) -> Placed:
         known = options.__dataclass_fields__
         idle = [flag_of(known[x]) for x in FOR_SCORES if x in known and options.given(x)]
         if idle and options.score is None:

@@ -43,7 +43,7 @@ class StoredModel:
         return {ABOUT: json.dumps(about, indent=2).encode(), ARRAYS: arrays.getvalue()}
 
     @classmethod
-    def open(cls, source: str | os.PathLike | Result) -> "StoredModel":
+    def open(cls, source: str | os.PathLike | Result) -> StoredModel:
         """From the result of `predict fit`, its folder, or the model's own folder."""
         try:
             if isinstance(source, Result):
