@@ -9,6 +9,7 @@ from conftest import flat
 from nilearn import datasets
 from nilearn.image import resample_to_img
 from scipy import ndimage
+from sklearn.utils import Bunch
 
 import lesionkit as lk
 from lesionkit.data.atlas import load_atlas
@@ -103,6 +104,23 @@ def test_regions_and_clusters_of_a_result(synthetic, cohort, labels, atlas):
     assert lk.label(result, atlas=atlas).tables["regions"].equals(result.tables["regions"])
 
 
+def test_a_peak_outside_the_atlas_gets_the_nearest_region():
+    rng, affine = np.random.default_rng(0), np.diag([-2.0, 3, 1.5, 1])
+    labels = (rng.random((20, 20, 20)) < 0.004) * rng.integers(1, 6, (20, 20, 20))
+    data = np.zeros(labels.shape, np.float32)
+    data[::2, ::2, ::2] = 1
+    atlas, image = (nib.Nifti1Image(x.astype("f4"), affine) for x in (labels, data))
+    clusters = lk.label(image, atlas=atlas).tables["clusters"]
+    points = nib.affines.apply_affine(affine, np.argwhere(labels))
+    expected = []
+    for peak in clusters[["peak_x", "peak_y", "peak_z"]].to_numpy():
+        mm = np.linalg.norm(points - peak, axis=1).round(3)
+        names = "; ".join(f"region {x}" for x in np.unique(labels[labels > 0][mm == mm.min()]))
+        expected.append(f"{mm.min():.2g} mm from {names}" * bool(0 < mm.min() <= 10))
+    assert list(clusters.filter(like="peak_near_").squeeze()) == expected
+    assert 50 < expected.count("") < 950
+
+
 def test_a_plateau_peaks_at_its_centre_and_signs_do_not_join(run, tmp_path):
     data = np.zeros((12, 9, 9), np.float32)
     data[1:6, 2:7, 2:7], data[6:8, 4, 4], data[11, 0, 0] = 3, -5, 1
@@ -163,6 +181,14 @@ def test_compare_across_grids():
     images = nib.Nifti1Image(coarse, np.diag([3, 3, 3, 1])), nib.Nifti1Image(fine, np.eye(4))
     row = lk.compare(images).tables["comparison"].iloc[0]
     assert (row.dice, row.distance_mm, row.a_mm3) == (0.5, 3, 216)
+
+
+def test_a_named_atlas_is_cited(monkeypatch):
+    image = nib.Nifti1Image(np.ones((9, 9, 9), np.float32), np.eye(4))
+    monkeypatch.setattr(datasets, "fetch_atlas_aal", lambda **_: Bunch(maps=image, labels=["all"]))
+    text = lk.paper([lk.label(image, atlas="aal")]).extras["methods.txt"].decode()
+    assert "aal (Tzourio-Mazoyer et al., 2002)" in text
+    assert "NeuroImage 15, 273" in text
 
 
 def test_offline_a_name_gives_a_clear_message(cohort, monkeypatch):

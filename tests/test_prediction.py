@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import bootstrap
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, WhiteKernel
 from sklearn.metrics import r2_score, roc_auc_score
@@ -11,6 +12,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import lesionkit as lk
+from lesionkit.inference import validation
 from lesionkit.inference.prediction import process
 
 OPTIONS = {"score": "errors", "covariates": ["age", "site"]}
@@ -38,6 +40,35 @@ def test_a_planted_region_predicts_better_than_volume(fitted):
     assert summary["cv_r2"] == pytest.approx(r2_score(table.observed, table.predicted))
     assert summary["cv_r2"] > summary["baselines"]["lesion volume alone"]["r2"] + 0.1
     assert 0.8 < summary["coverage"] <= 1
+    best = max(own["r2"] for own in summary["baselines"].values())
+    assert summary["gain"] == pytest.approx(summary["cv_r2"] - best)
+    assert 0 < summary["gain_low"] < summary["gain"] < summary["gain_high"]
+
+
+@pytest.mark.parametrize("yes_no", [False, True])
+def test_the_gain_equals_scipys_bootstrap(yes_no):
+    rng, measure = np.random.default_rng(0), roc_auc_score if yes_no else r2_score
+    truth = rng.normal(size=150)
+    predicted = 0.5 * (truth[:, None] + rng.normal(size=(150, 3)) * [0.7, 1.2, 1.3])
+    truth = 1.0 * (truth > 0) if yes_no else truth
+
+    def gain(truth, ours, *others):
+        return measure(truth, ours) - max(measure(truth, own) for own in others)
+
+    columns = truth, *predicted.T
+    theirs = bootstrap(columns, gain, paired=True, n_resamples=600, method="percentile", rng=1)
+    ours = validation.gain(truth, predicted, rng, yes_no=yes_no)
+    assert ours[0] == pytest.approx(gain(*columns))
+    assert ours[1:] == pytest.approx(theirs.confidence_interval, abs=0.1 * np.ptp(ours[1:]))
+
+
+def test_models_that_are_equally_good_seldom_show_a_gain():
+    rng, found = np.random.default_rng(0), 0
+    for _ in range(200):
+        truth = rng.normal(size=80)
+        predicted = 0.5 * (truth[:, None] + rng.normal(size=(80, 2)))
+        found += validation.gain(truth, predicted, rng, yes_no=False)[1] > 0
+    assert 0 < found <= 10
 
 
 def test_a_held_out_prediction_does_not_see_its_own_score(synthetic, fitted):

@@ -134,7 +134,7 @@ def test_the_template_is_nilearns():
 def test_every_citation_has_a_reference():
     source = " ".join(path.read_text("utf-8") for path in Path(lk.__file__).parent.rglob("*.py"))
     source = re.sub(r'"\s+f?"', "", source)
-    cited = set(re.findall(r"[A-Z]\w+(?: et al\.| & \w+)?, (?:19|20)\d\d", source))
+    cited = set(re.findall(r"[A-Z][\w-]+(?: et al\.| & \w+)?, (?:19|20)\d\d", source))
     assert cited <= set(REFERENCES)
 
 

@@ -20,6 +20,8 @@ from lesionkit.options.analyses import Atlases
 from lesionkit.parallel import in_threads
 from lesionkit.progress import log
 
+NEAR_MM = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
@@ -33,9 +35,11 @@ class Atlas:
     names: list[str]
     sizes: np.ndarray  # of each region in voxels, with any part beyond the grid
     cut: float | None  # where probabilities were cut
+    citation: str = ""
 
     def __str__(self) -> str:
-        return self.name + (f" (cut at {self.cut:g})" if self.cut else "")
+        notes = "; ".join(filter(None, [self.citation, f"cut at {self.cut:g}" if self.cut else ""]))
+        return self.name + f" ({notes})" * bool(notes)
 
     def on(self, grid: Grid) -> Atlas:
         """Each voxel of `grid` takes the regions at its centre."""
@@ -52,8 +56,31 @@ class Atlas:
         columns = self.members[self.kinds[voxels]].tocsc()
         return np.split(columns.indices, columns.indptr[1:-1])
 
-    def names_at(self, voxel: int) -> str:
-        return "; ".join(self.names[r] for r in self.members[[self.kinds[voxel]]].indices)
+    def names_at(self, points: np.ndarray) -> list[str]:
+        kinds, which = np.unique(self._kinds_at(points), return_inverse=True)
+        names = [self._names_of([kind]) for kind in kinds]
+        return [names[place] for place in which]
+
+    def names_near(self, points: np.ndarray) -> list[str]:
+        """Such as "3 mm from Putamen_L", for each point that is in no region but close to one."""
+        reach = np.ceil(NEAR_MM / self.grid.zooms).astype(int)
+        steps = (np.argwhere(np.ones(2 * reach + 1)) - reach) @ self.grid.affine[:3, :3].T
+        distances = np.linalg.norm(steps, axis=1).round(3)
+        words, left = [""] * len(points), np.flatnonzero(self._kinds_at(points) == 0)
+        for mm in np.unique(distances[distances <= NEAR_MM]):
+            kinds = self._kinds_at(points[left, None] + steps[distances == mm])
+            found = kinds.any(axis=1)
+            for place, own in zip(left[found], kinds[found], strict=True):
+                words[place] = f"{mm:.2g} mm from {self._names_of(own)}"
+            left = left[~found]
+        return words
+
+    def _kinds_at(self, points: np.ndarray) -> np.ndarray:
+        voxels = self.grid.nearest(points)
+        return np.where(voxels >= 0, self.kinds[voxels], 0)
+
+    def _names_of(self, kinds: Sequence[int]) -> str:
+        return "; ".join(self.names[r] for r in np.unique(self.members[kinds].indices))
 
     def damage(self, lesions: Lesions, n_jobs: int | None) -> np.ndarray:
         """Patients × regions: the fraction lesioned. NaN for a region too small for the grid."""
@@ -83,8 +110,8 @@ def load_atlases(sources: Sequence[Any], options: Atlases, grid: Grid) -> list[A
 def load_atlas(given: Any, threshold: float) -> Atlas:
     source = as_source(given)
     if isinstance(source, Path) and not source.exists() and not re.search(r"[./\\]", str(given)):
-        image, names = fetch(str(given))
-        return _build(str(given), as_source(image), names, threshold)
+        image, names, citation = fetch(str(given))
+        return replace(_build(str(given), as_source(image), names, threshold), citation=citation)
     read_layout(source)
     legend = read_legend(source) if isinstance(source, Path) else None
     return _build(stem_of(source), source, legend, threshold)

@@ -15,19 +15,28 @@ Legend = dict[int, str] | list[str]  # by label, or in the order of the regions
 
 SUFFIXES = (".nii.txt", ".txt", ".tsv", ".csv", "_labels.txt", "_labels.tsv", "_labels.csv")
 NUMBER_TITLES = ("index", "id", "number", "value")
-DOWNLOADS: dict[str, tuple[str, dict[str, Any]]] = {
-    "aal": ("aal", {"version": "SPM12"}),
-    "aal3": ("aal", {"version": "3v2"}),
-    "brodmann": ("talairach", {"level_name": "ba"}),
-    "destrieux": ("destrieux_2009", {}),
+# nilearn's function and its arguments, and whom to cite.
+DOWNLOADS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "aal": ("aal", {"version": "SPM12"}, "Tzourio-Mazoyer et al., 2002"),
+    "aal3": ("aal", {"version": "3v2"}, "Rolls et al., 2020"),
+    "brodmann": ("talairach", {"level_name": "ba"}, "Lancaster et al., 2000"),
+    "destrieux": ("destrieux_2009", {}, "Destrieux et al., 2010"),
     "harvard-oxford": (
         "harvard_oxford",
         {"atlas_name": "cort-maxprob-thr25-1mm", "symmetric_split": True},
+        "Desikan et al., 2006",
     ),
-    "harvard-oxford-subcortical": ("harvard_oxford", {"atlas_name": "sub-maxprob-thr25-1mm"}),
-    "juelich": ("juelich", {"atlas_name": "prob-1mm"}),
-    **{f"schaefer{n}": ("schaefer_2018", {"n_rois": n}) for n in (100, 200, 400)},
-    **{f"yeo{n}": ("yeo_2011", {"n_networks": n}) for n in (7, 17)},
+    "harvard-oxford-subcortical": (
+        "harvard_oxford",
+        {"atlas_name": "sub-maxprob-thr25-1mm"},
+        "Frazier et al., 2005",
+    ),
+    "juelich": ("juelich", {"atlas_name": "prob-1mm"}, "Amunts et al., 2020"),
+    **{
+        f"schaefer{n}": ("schaefer_2018", {"n_rois": n}, "Schaefer et al., 2018")
+        for n in (100, 200, 400)
+    },
+    **{f"yeo{n}": ("yeo_2011", {"n_networks": n}, "Yeo et al., 2011") for n in (7, 17)},
 }
 
 
@@ -67,13 +76,13 @@ def _cut_at_spaces(lines: list[str]) -> list[list[str]]:
     return [[row[0], " ".join(row[1 : len(row) - end])] for row in rows]
 
 
-def fetch(name: str) -> tuple[Any, Legend]:
-    """An atlas that nilearn downloads once, and keeps."""
+def fetch(name: str) -> tuple[Any, Legend, str]:
+    """An atlas that nilearn downloads once and keeps, with its citation."""
     if name.casefold() not in DOWNLOADS:
         raise InputError(
             f"The atlas {name!r} is no file, nor one of {listing(DOWNLOADS, 20)}. Check the path."
         )
-    function, arguments = DOWNLOADS[name.casefold()]
+    function, arguments, citation = DOWNLOADS[name.casefold()]
     try:
         atlas = getattr(datasets, f"fetch_atlas_{function}")(**arguments, verbose=0)
     except OSError as error:
@@ -82,5 +91,6 @@ def fetch(name: str) -> tuple[Any, Legend]:
             "internet once, or give the path of an atlas file."
         ) from None
     if "lut" in atlas:
-        return atlas.maps, dict(zip(map(int, atlas.lut["index"]), atlas.lut["name"], strict=True))
-    return atlas.maps, list(atlas.labels)
+        legend = dict(zip(map(int, atlas.lut["index"]), atlas.lut["name"], strict=True))
+        return atlas.maps, legend, citation
+    return atlas.maps, list(atlas.labels), citation

@@ -7,6 +7,7 @@ from lesionkit.engine.features import Features
 from lesionkit.inference.design import Design, basis_of, residuals
 
 FOLDS = REPEATS = 5
+RESAMPLES = 1000
 
 
 def training_sets(
@@ -43,6 +44,28 @@ def auc(impaired: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """The chance that an impaired patient is ranked above a spared one, for each column."""
     ranks, count = pd.DataFrame(predicted).rank().to_numpy(), impaired.sum(axis=0)
     return ((impaired * ranks).sum(axis=0) / count - (count + 1) / 2) / (len(ranks) - count)
+
+
+def gain(
+    truth: np.ndarray, predicted: np.ndarray, rng: np.random.Generator, *, yes_no: bool
+) -> np.ndarray:
+    """The first column's AUC or R², less that of the best other; and the ends of its 95% interval.
+
+    Patients are resampled with their predictions, so the luck of the training sets is left out.
+    """
+    drawn = np.column_stack(
+        [np.arange(len(truth)), rng.integers(len(truth), size=(len(truth), RESAMPLES))]
+    )
+    drawn = drawn[:, np.ptp(truth[drawn], axis=0) > 0]
+    truths = truth[drawn]
+    ours, *others = (
+        auc(truths, own[drawn])
+        if yes_no
+        else 1 - np.square(own[drawn] - truths).mean(axis=0) / truths.var(axis=0)
+        for own in predicted.T
+    )
+    gains = ours - np.max(others, axis=0)
+    return np.array([gains[0], *np.quantile(gains[1:], [0.025, 0.975])])
 
 
 def by_lines(

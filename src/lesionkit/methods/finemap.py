@@ -18,7 +18,7 @@ from lesionkit.inference.fine.posterior import Effect, Posterior
 from lesionkit.methods import finemap_page, vlsm
 from lesionkit.methods.common.command import command
 from lesionkit.methods.common.mapping import Outline, outline_mapping
-from lesionkit.methods.common.naming import CENTRE, name_map
+from lesionkit.methods.common.naming import CENTRE, name_map, name_points
 from lesionkit.methods.common.plan import Plan, plan_mapping
 from lesionkit.options.analyses import Finemap, Vlsm
 from lesionkit.result import Result
@@ -128,9 +128,7 @@ def effects_table(effects: list[Effect], fit: Fit) -> tuple[pd.DataFrame, list[n
         extent = len(region) * grid.voxel_mm3, _places(centres)
         rows.append((number, effect.presence, *sizes, *near.round(1), volume, *extent))
     table = pd.DataFrame(rows, columns=EFFECTS)
-    for atlas in fit.plan.atlases:
-        voxels = grid.nearest(table[CENTRE].to_numpy(float))
-        table[f"centre_in_{atlas.name}"] = pd.Series(list(map(atlas.names_at, voxels)), dtype=str)
+    name_points(table, "centre", fit.plan.atlases)
     return table, regions
 
 

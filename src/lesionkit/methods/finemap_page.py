@@ -10,7 +10,7 @@ from lesionkit.inference.fine.model import MOST
 from lesionkit.inference.fine.posterior import CHAINS
 from lesionkit.methods.common import wording
 from lesionkit.methods.common.figures import cohort_figures, where_sheets
-from lesionkit.methods.common.naming import atlas_sentences, place_of
+from lesionkit.methods.common.naming import atlas_sentences, for_print, place_of
 from lesionkit.methods.common.plan import Plan
 from lesionkit.methods.common.study import Study
 from lesionkit.options.analyses import Finemap
@@ -132,7 +132,7 @@ def sections(
             "region is wide, the centre and its name say little (effects.tsv)."
         )
         effects = [
-            Sheet(caption, table),
+            Sheet(caption, for_print(table, "centre")),
             Overlay("The 95% credible region for the centre of each effect.", regions),
             *where_sheets(tables),
         ]

@@ -30,7 +30,7 @@ from lesionkit.progress import heartbeat, log
 from lesionkit.result import Result
 
 PATIENTS = "patients"
-MOST_AT_ONCE = 4  # each takes more than a gigabyte
+MOST_AT_ONCE = 4  # each takes about a gigabyte
 HANDLING = {
     "masking": "masked out of the cost function (Brett et al., 2001)",
     "enantiomorphic": "filled from the other hemisphere where that was intact, and otherwise "

@@ -4,7 +4,7 @@ import nibabel as nib
 import pandas as pd
 
 from lesionkit.inference.agreement import rank_correlation
-from lesionkit.methods.common.naming import CENTRE
+from lesionkit.methods.common.naming import CENTRE, for_print
 from lesionkit.methods.common.study import Study
 from lesionkit.page import (
     Item,
@@ -27,7 +27,7 @@ def where_sheets(tables: dict[str, pd.DataFrame]) -> list[Item]:
     if "peak_effect" in tables["clusters"]:
         caption += " The effect is in the score's units, and at a peak it tends to be too high."
     return [
-        Sheet(caption, tables["clusters"].round(CENTRES)),
+        Sheet(caption, for_print(tables["clusters"], "peak").round(CENTRES)),
         *(
             Sheet(f"Overlap with the atlas {name} (regions.tsv).", rows.drop(columns="atlas"))
             for name, rows in tables["regions"].groupby("atlas", sort=False)

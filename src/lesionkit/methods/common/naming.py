@@ -27,12 +27,9 @@ def name_map(
     """The tables `clusters` and `regions` of a map that is `values` at `voxels`."""
     points, values = grid.world(voxels), values.astype(np.float32).astype(float)
     clusters = _clusters(grid, voxels, points, values, options.connectivity)
-    peaks = grid.nearest(clusters[PEAK].to_numpy(float))
+    name_points(clusters, "peak", atlases)
     rows = []
     for atlas in atlases:
-        kinds, first, which = np.unique(atlas.kinds[peaks], return_index=True, return_inverse=True)
-        names = [atlas.names_at(peaks[place]) for place in first]
-        clusters[f"peak_in_{atlas.name}"] = pd.Series([names[kind] for kind in which], dtype=str)
         in_tested = np.full(len(atlas.names), np.nan)
         if tested is not None:
             kinds = np.bincount(atlas.kinds[tested], minlength=atlas.members.shape[0])
@@ -51,10 +48,27 @@ def name_map(
     return {"clusters": clusters, "regions": regions}
 
 
+def name_points(table: pd.DataFrame, point: str, atlases: Sequence[Atlas]) -> None:
+    """Adds the region that each "peak" or "centre" lies in, or else near."""
+    points = table[[f"{point}_{axis}" for axis in "xyz"]].to_numpy(float)
+    for atlas in atlases:
+        table[f"{point}_in_{atlas.name}"] = pd.Series(atlas.names_at(points), dtype=str)
+        table[f"{point}_near_{atlas.name}"] = pd.Series(atlas.names_near(points), dtype=str)
+
+
+def for_print(table: pd.DataFrame, point: str) -> pd.DataFrame:
+    """One column for each atlas, so that the table fits the page."""
+    near = table.filter(regex=f"^{point}_near_")
+    inside = {name.replace("_near_", "_in_", 1): near[name] for name in near}
+    merged = {name: table[name] + words for name, words in inside.items()}
+    return table.drop(columns=near.columns).assign(**merged)
+
+
 def place_of(row: pd.Series, point: str) -> str:
     """Words for the "peak" or the "centre" in a row of a table."""
     mm = ", ".join(f"{round(row[f'{point}_{axis}'], 1) + 0:g}" for axis in "xyz")
     names = [f" in {name}" for name in row.filter(like=f"{point}_in_") if name]
+    names += [f", {words}" for words in row.filter(like=f"{point}_near_") if words]
     return f"at ({mm}){''.join(names[:1])}"
 
 

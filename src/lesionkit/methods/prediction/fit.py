@@ -94,9 +94,10 @@ def predict_fit(cohort: Cohort, options: PredictFit) -> Result:
     held_out = pd.concat([table for _, table in folds]).sort_index()
     held_out.insert(0, "observed", score)
     held_out.insert(0, "id", sample.ids)
-    table = _accuracy(
-        held_out, sample.lesions.loads, rows[:, CELLS.size :], training, bool(outcome)
-    )
+    rivals = _rivals(score, sample.lesions.loads, rows[:, CELLS.size :], training)
+    predicted = {"lesion, volume and covariates": held_out.iloc[:, [2]].to_numpy()} | rivals
+    table = _accuracy(score, predicted, bool(outcome))
+    gain = validation.gain(score, np.hstack(list(predicted.values())), rng, yes_no=bool(outcome))
 
     figures = {f"cv_{name}": value for name, value in table.iloc[0, 1:].items()}
     if not outcome:
@@ -109,6 +110,7 @@ def predict_fit(cohort: Cohort, options: PredictFit) -> Result:
         about["levels"] = [column[score == x].iloc[0] for x in (0, 1)]
     about["loading"] = {name: getattr(cohort.options, name) for name in CHANGES}
     model = StoredModel(about | figures, rows, process)
+    figures |= dict(zip(("gain", "gain_low", "gain_high"), gain, strict=True))
     shares = pd.DataFrame({"part": KERNELS, "percent_of_variance": 100 * process.shares})
     page = _page(sample, outcome or str(name), table, held_out, shares, figures, list(coding))
     figures |= {
@@ -119,23 +121,21 @@ def predict_fit(cohort: Cohort, options: PredictFit) -> Result:
     return Result({}, tables, figures, page, model.files())
 
 
-def _accuracy(
-    held_out: pd.DataFrame,
-    volumes: np.ndarray,
-    covariates: np.ndarray,
-    training: np.ndarray,
-    yes_no: bool,
-) -> pd.DataFrame:
-    score, rivals = (
-        held_out.observed.to_numpy(),
-        {"lesion volume alone": validation.volume_terms(volumes)},
-    )
+def _rivals(
+    score: np.ndarray, volumes: np.ndarray, covariates: np.ndarray, training: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The held-out predictions of simpler models."""
+    rivals = {"lesion volume alone": validation.volume_terms(volumes)}
     if covariates.size:
         rivals["covariates alone"] = covariates
         rivals["volume and covariates"] = np.hstack(list(rivals.values()))
-    predicted = {"lesion, volume and covariates": held_out.iloc[:, [2]].to_numpy()}
-    for name, columns in rivals.items():
-        predicted[name] = validation.by_lines(columns[..., None], score, training, FOLDS)
+    return {
+        name: validation.by_lines(columns[..., None], score, training, FOLDS)
+        for name, columns in rivals.items()
+    }
+
+
+def _accuracy(score: np.ndarray, predicted: dict[str, np.ndarray], yes_no: bool) -> pd.DataFrame:
     rows = []
     for name, own in predicted.items():
         figures = validation.accuracy(score, own) | {"mae": np.abs(own[:, 0] - score).mean()}
@@ -172,10 +172,16 @@ def _page(
         ending = (
             "Intervals came from leave-one-out errors, scaled by their size at that prediction."
         )
+    finding += (
+        f" The gain in {'AUC' if 'cv_auc' in figures else 'R²'} over the best simpler model is "
+        "{gain:.2f} (95% interval {gain_low:.2f} to {gain_high:.2f}).".format(**figures)
+    )
     cautions = [
         *["The model predicts nothing: it does no better than a guess."] * bool(useless),
         *["The place of the lesion adds nothing to a simpler model."]
-        * bool(not useless and measure.idxmax()),
+        * bool(not useless and figures["gain"] <= 0),
+        *["The gain over a simpler model may be chance."]
+        * bool(not useless and figures["gain_low"] <= 0 < figures["gain"]),
         "The accuracy holds for patients like these, scanned and tested alike. Check it on your "
         "own first: “predict apply” does so if their table has the score. This is a research "
         "tool, and no medical device.",
@@ -189,6 +195,8 @@ def _page(
         ending,
         f"Accuracy came from {FOLDS}-fold cross-validation, in which all of this was repeated "
         "within each training set. The simpler models were least-squares fits on the same folds.",
+        f"The gain's interval came from {validation.RESAMPLES:,} bootstrap samples of the patients "
+        "with their held-out predictions.",
     ]
     points = held_out.observed.to_numpy(), held_out.iloc[:, 2].to_numpy()
     items: list[Item] = [
