@@ -119,6 +119,10 @@ def test_a_peak_outside_the_atlas_gets_the_nearest_region():
         expected.append(f"{mm.min():.2g} mm from {names}" * bool(0 < mm.min() <= 10))
     assert list(clusters.filter(like="peak_near_").squeeze()) == expected
     assert 50 < expected.count("") < 950
+    place = next(x for x, words in enumerate(expected) if words)
+    peak = clusters.loc[place, ["peak_x", "peak_y", "peak_z"]].to_numpy(float)
+    alone = nib.Nifti1Image(np.ones((1, 1, 1), "f4"), nib.affines.from_matvec(4 * np.eye(3), peak))
+    assert lk.label(alone, atlas=atlas).tables["clusters"].iloc[0, -1] == expected[place]
 
 
 def test_a_plateau_peaks_at_its_centre_and_signs_do_not_join(run, tmp_path):

@@ -1,6 +1,7 @@
 """`normalize`. A template of 4 mm keeps the registrations short."""
 
 import runpy
+import subprocess
 import sys
 from importlib.util import find_spec
 
@@ -16,6 +17,8 @@ from lesionkit.methods.clinic import ants_process, normalize
 from lesionkit.methods.clinic.volumes import Volume
 
 CENTRE = np.array([-42, -20, 20])
+# It also shows that the scan, which it is given, lies nowhere under a name.
+CRASH = "import os; assert sorted(os.listdir('..')) == ['log', 'new']; exit('out of memory')"
 needs_ants = pytest.mark.skipif(not find_spec("uv"), reason="needs lesionkit[normalize]")
 
 
@@ -109,8 +112,17 @@ def test_a_first_use_without_a_connection_is_explained(run, clinic, tmp_path, mo
     assert (status, "check the connection" in text, out.exists()) == (2, True, False)
 
 
+@needs_ants
+def test_a_users_own_settings_do_not_reach_antspy(tmp_path, monkeypatch):
+    (tmp_path / "uv.py").write_text("print('not uv')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("UV_PYTHON", sys.executable)
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert subprocess.check_output([ants_process.ants_python(), "-V"]).startswith(b"Python 3.13")
+
+
 def test_a_crash_costs_one_patient(clinic, tmp_path, monkeypatch):
-    (script := tmp_path / "crash.py").write_text("raise SystemExit('out of memory')")
+    (script := tmp_path / "crash.py").write_text(CRASH)
     monkeypatch.setattr(ants_process, "SCRIPT", script)
     monkeypatch.setattr(normalize, "ants_python", lambda: sys.executable)
     result = lk.normalize(clinic / "t1.nii", clinic / "t1_lesion.nii", out=tmp_path / "out")

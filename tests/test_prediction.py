@@ -62,6 +62,15 @@ def test_the_gain_equals_scipys_bootstrap(yes_no):
     assert ours[1:] == pytest.approx(theirs.confidence_interval, abs=0.1 * np.ptp(ours[1:]))
 
 
+@pytest.mark.parametrize("yes_no", [False, True])
+def test_a_rival_that_is_worse_than_a_guess_adds_no_gain(yes_no):
+    rng, measure = np.random.default_rng(0), roc_auc_score if yes_no else r2_score
+    truth = 1.0 * (rng.random(50) > 0.5)
+    predicted = np.column_stack([truth + rng.normal(0, 0.4, 50), 1 - truth])
+    gain = validation.gain(truth, predicted, rng, yes_no=yes_no)[0]
+    assert gain == pytest.approx(measure(truth, predicted[:, 0]) - 0.5 * yes_no)
+
+
 def test_models_that_are_equally_good_seldom_show_a_gain():
     rng, found = np.random.default_rng(0), 0
     for _ in range(200):

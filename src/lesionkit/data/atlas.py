@@ -36,6 +36,7 @@ class Atlas:
     sizes: np.ndarray  # of each region in voxels, with any part beyond the grid
     cut: float | None  # where probabilities were cut
     citation: str = ""
+    original: Atlas | None = None  # before it was put on another grid
 
     def __str__(self) -> str:
         notes = "; ".join(filter(None, [self.citation, f"cut at {self.cut:g}" if self.cut else ""]))
@@ -49,7 +50,7 @@ class Atlas:
         sizes = np.bincount(kinds.ravel("K"), minlength=self.members.shape[0]) @ self.members
         start = np.rint(grid.to(whole)[:3, 3]).astype(int)
         inside = kinds[tuple(map(slice, start, start + grid.shape, strict=True))]
-        return replace(self, grid=grid, kinds=inside.ravel(order="F"), sizes=sizes)
+        return replace(self, grid=grid, kinds=inside.ravel("F"), sizes=sizes, original=self)
 
     def split(self, voxels: np.ndarray) -> list[np.ndarray]:
         """For each region, the positions in `voxels` of those that lie in it."""

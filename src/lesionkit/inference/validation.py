@@ -49,7 +49,7 @@ def auc(impaired: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 def gain(
     truth: np.ndarray, predicted: np.ndarray, rng: np.random.Generator, *, yes_no: bool
 ) -> np.ndarray:
-    """The first column's AUC or R², less that of the best other; and the ends of its 95% interval.
+    """The first column's AUC or R², less the best of the others and a guess; and its 95% interval.
 
     Patients are resampled with their predictions, so the luck of the training sets is left out.
     """
@@ -64,7 +64,7 @@ def gain(
         else 1 - np.square(own[drawn] - truths).mean(axis=0) / truths.var(axis=0)
         for own in predicted.T
     )
-    gains = ours - np.max(others, axis=0)
+    gains = ours - np.max(others, axis=0).clip(0.5 if yes_no else 0)
     return np.array([gains[0], *np.quantile(gains[1:], [0.025, 0.975])])
 
 

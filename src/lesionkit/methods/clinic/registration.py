@@ -2,13 +2,14 @@
 # requires-python = "==3.13.*"
 # dependencies = ["antspyx==0.6.3"]
 # ///
-"""Registers one scan to the template with ANTs: `registration.py GIVEN.npz FOUND.npz`.
+"""Registers one scan to the template with ANTs: `registration.py FOUND.npz < GIVEN.npz`.
 
 ANTsPy has no build for a later Python, so this runs in an environment of its own and imports
 nothing of lesionkit. Without arguments, it prints that environment's interpreter.
 """
 
 import itertools
+import json
 import signal
 import sys
 from collections.abc import Mapping
@@ -209,6 +210,6 @@ def _mirrored(image: Image) -> Image:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for ANTs to return
     if sys.argv[1:]:
-        np.savez(sys.argv[2], **register(np.load(sys.argv[1]), Path()))
+        np.savez(sys.argv[1], **register(np.load(sys.stdin.buffer), Path()))
     else:
-        print(sys.executable)
+        print(json.dumps(sys.executable))  # plain ASCII, whatever the console's encoding

@@ -52,8 +52,9 @@ def name_points(table: pd.DataFrame, point: str, atlases: Sequence[Atlas]) -> No
     """Adds the region that each "peak" or "centre" lies in, or else near."""
     points = table[[f"{point}_{axis}" for axis in "xyz"]].to_numpy(float)
     for atlas in atlases:
-        table[f"{point}_in_{atlas.name}"] = pd.Series(atlas.names_at(points), dtype=str)
-        table[f"{point}_near_{atlas.name}"] = pd.Series(atlas.names_near(points), dtype=str)
+        own = atlas.original or atlas  # so that no name depends on the map's grid
+        table[f"{point}_in_{atlas.name}"] = pd.Series(own.names_at(points), dtype=str)
+        table[f"{point}_near_{atlas.name}"] = pd.Series(own.names_near(points), dtype=str)
 
 
 def for_print(table: pd.DataFrame, point: str) -> pd.DataFrame:

@@ -196,7 +196,7 @@ def _page(
         f"Accuracy came from {FOLDS}-fold cross-validation, in which all of this was repeated "
         "within each training set. The simpler models were least-squares fits on the same folds.",
         f"The gain's interval came from {validation.RESAMPLES:,} bootstrap samples of the patients "
-        "with their held-out predictions.",
+        "with their held-out predictions. A guess counted as a simpler model.",
     ]
     points = held_out.observed.to_numpy(), held_out.iloc[:, 2].to_numpy()
     items: list[Item] = [
