@@ -57,14 +57,14 @@ class Job:
             raise InputError(f"The template {self.template} does not lie in MNI space. Check it.")
         return own
 
-    def arrays(self) -> dict:
+    def arrays(self, drawn: Volume, target: Volume) -> dict:
         """What registration.py needs. `scaled` and `target` run from 0 to 1."""
         scan = Volume.read(Path(self.anatomical or self.scan))
         volumes = {
             "scan": scan,
             "scaled": scan.scaled(),
-            "lesion": self.drawn(),
-            "target": self.target().scaled(),
+            "lesion": drawn,
+            "target": target.scaled(),
             "brain": Volume(*template()),
         }
         if self.anatomical:
@@ -91,8 +91,9 @@ def fault_of(figures: dict[str, float]) -> str:
 
 def normalized(job: Job, python: str, out: Path, stop: threading.Event) -> dict:
     """Writes the patient's images and transforms to `out`, and returns the record."""
-    started, arrays, drawn = time.perf_counter(), job.arrays(), job.drawn()
-    found, grid = registered(python, arrays, job.seed, out, stop), job.target().grid
+    started, drawn, target = time.perf_counter(), job.drawn(), job.target()
+    arrays, grid = job.arrays(drawn, target), target.grid
+    found = registered(python, arrays, job.seed, out, stop)
     scan, shares = Volume(found.pop("scan"), grid), found.pop("shares")
     # A lesion that fills no voxel by half keeps its fullest ones.
     lesion = Volume((shares >= min(0.5, shares.max())) & (shares > 0), grid)
